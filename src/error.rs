@@ -1,0 +1,229 @@
+//! The errors. Those that carry a record give it back, and none asks for `T: Debug`.
+
+use std::error::Error;
+use std::fmt::{self, Debug, Display, Formatter};
+use std::sync::Arc;
+
+use crate::ledger::Refusal;
+
+/// The queue is closed. Holds the record that was not accepted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct EnqueueError<T>(pub T);
+
+impl<T> EnqueueError<T> {
+    /// Gives the record back.
+    ///
+    /// ```
+    /// # let (producer, _consumer) = change_event_queue::Builder::new().build().unwrap();
+    /// producer.close();
+    /// assert_eq!(producer.enqueue("late").unwrap_err().into_inner(), "late");
+    /// ```
+    pub fn into_inner(self) -> T {
+        self.0
+    }
+}
+
+impl<T> Debug for EnqueueError<T> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str("EnqueueError(..)")
+    }
+}
+
+impl<T> Display for EnqueueError<T> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str("the queue is closed")
+    }
+}
+
+impl<T> Error for EnqueueError<T> {}
+
+/// Why a record was not accepted at once, or in time. Holds the record.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TryEnqueueError<T> {
+    /// There was no room, or it was being kept for a producer that had waited long.
+    Full(T),
+    /// The queue is closed.
+    Closed(T),
+}
+
+impl<T> TryEnqueueError<T> {
+    pub(crate) fn new(refusal: Refusal, record: T) -> Self {
+        match refusal {
+            Refusal::Full => Self::Full(record),
+            Refusal::Closed => Self::Closed(record),
+        }
+    }
+
+    /// Gives the record back.
+    ///
+    /// ```
+    /// # use change_event_queue::Builder;
+    /// let (producer, _consumer) = Builder::new().max_queue_size(1).build().unwrap();
+    /// producer.try_enqueue("first").unwrap();
+    /// assert_eq!(producer.try_enqueue("second").unwrap_err().into_inner(), "second");
+    /// ```
+    pub fn into_inner(self) -> T {
+        match self {
+            Self::Full(record) | Self::Closed(record) => record,
+        }
+    }
+}
+
+impl<T> Debug for TryEnqueueError<T> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full(_) => "Full(..)",
+            Self::Closed(_) => "Closed(..)",
+        })
+    }
+}
+
+impl<T> Display for TryEnqueueError<T> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full(_) => "the queue is full",
+            Self::Closed(_) => "the queue is closed",
+        })
+    }
+}
+
+impl<T> Error for TryEnqueueError<T> {}
+
+/// The error that a stream ended in. It is cheap to clone, and equal only to its own clones.
+#[derive(Clone)]
+pub struct Failure(Arc<dyn Error + Send + Sync>);
+
+impl Failure {
+    pub(crate) fn new(error: Box<dyn Error + Send + Sync>) -> Self {
+        Self(error.into())
+    }
+
+    /// The producer's error, if it is an `E`.
+    ///
+    /// ```
+    /// # use change_event_queue::{Builder, PollError};
+    /// # use std::io;
+    /// # let (producer, consumer) = Builder::<u8>::new().build().unwrap();
+    /// producer.fail(io::Error::from(io::ErrorKind::ConnectionReset));
+    /// let Err(PollError::Failed(failure)) = consumer.poll() else { panic!() };
+    /// let error: &io::Error = failure.downcast_ref().unwrap();
+    /// assert_eq!(error.kind(), io::ErrorKind::ConnectionReset);
+    /// ```
+    pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
+        self.0.downcast_ref()
+    }
+}
+
+impl PartialEq for Failure {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Failure {}
+
+impl Debug for Failure {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Debug::fmt(&self.0, f)
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Display::fmt(&self.0, f)
+    }
+}
+
+impl Error for Failure {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.0.source()
+    }
+}
+
+/// How a stream has ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PollError {
+    /// The queue is closed, and every record has been handed out.
+    Closed,
+    /// A producer failed, or the stream was cut short.
+    Failed(Failure),
+}
+
+impl Display for PollError {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Closed => f.write_str("the queue is closed"),
+            Self::Failed(failure) => write!(f, "a producer failed: {failure}"),
+        }
+    }
+}
+
+impl Error for PollError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::Closed => None,
+            Self::Failed(failure) => failure.source(),
+        }
+    }
+}
+
+/// Why a flush returned without all earlier records delivered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FlushError {
+    /// Some were in a batch that was dropped unacknowledged, or were drained.
+    Abandoned,
+    /// Some were dropped with the last consumer.
+    NoConsumer,
+    /// Some are still queued, and polls return this failure instead.
+    Failed(Failure),
+    /// The time was up. They may yet be delivered.
+    Timeout,
+}
+
+impl Display for FlushError {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str("the flush did not complete: ")?;
+        match self {
+            Self::Abandoned => f.write_str("a batch was abandoned without acknowledgement"),
+            Self::NoConsumer => f.write_str("the last consumer was dropped with records queued"),
+            Self::Failed(failure) => write!(f, "a producer failed: {failure}"),
+            Self::Timeout => f.write_str("it timed out"),
+        }
+    }
+}
+
+impl Error for FlushError {}
+
+/// A setting that cannot be used. It displays the setting, its value and what is allowed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigError {
+    setting: String,
+    cause: String,
+}
+
+impl ConfigError {
+    pub(crate) fn new(setting: &str, cause: String) -> Self {
+        let setting = setting.to_owned();
+        Self { setting, cause }
+    }
+
+    /// The builder method, or the property key as it was spelled.
+    ///
+    /// ```
+    /// # use change_event_queue::Builder;
+    /// let error = Builder::<u8>::new().max_queue_size(0).build().unwrap_err();
+    /// assert_eq!(error.setting(), "max_queue_size");
+    /// ```
+    pub fn setting(&self) -> &str {
+        &self.setting
+    }
+}
+
+impl Display for ConfigError {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.setting, self.cause)
+    }
+}
+
+impl Error for ConfigError {}

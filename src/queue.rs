@@ -1,0 +1,128 @@
+//! What the handles share, and the way of a record into the ring.
+
+use std::hint::black_box;
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+
+use crate::admission::Verdict;
+use crate::error::ConfigError;
+use crate::ledger::Caller;
+use crate::load::Load;
+use crate::run::Run;
+use crate::settings::Settings;
+use crate::sizer::Sizer;
+use crate::state::State;
+use crate::stock::Stock;
+use crate::sync::{AtomicU64, Ordering::Relaxed, Ring};
+use crate::turn::Turns;
+
+/// How many cuts came before an entry, plus one, which leaves zero to tell the variants apart.
+pub(crate) type Epoch = NonZeroU64;
+
+pub(crate) enum Entry<T> {
+    One {
+        record: T,
+        size: usize,
+        epoch: Epoch,
+    },
+    Run {
+        run: Box<Run<T>>,
+        epoch: Epoch,
+    },
+}
+
+pub(crate) struct Queue<T> {
+    pub(crate) state: Arc<State>,
+    pub(crate) ring: Ring<Entry<T>>,
+    pub(crate) turns: CachePadded<Turns<T>>,
+    pub(crate) stock: Arc<Stock<T>>,
+    pub(crate) sizer: Box<dyn Sizer<T>>,
+    /// Relaxed throughout: an enqueue that is ordered against a cut is so by its caller's own
+    /// synchronization, and one that is not may fall on either side.
+    cuts: AtomicU64,
+}
+
+impl<T> Queue<T> {
+    pub(crate) fn new(
+        settings: Settings,
+        sizer: Option<Box<dyn Sizer<T>>>,
+    ) -> Result<Self, ConfigError> {
+        let capacity = settings.queue.count as usize;
+        check_allocation::<(u64, Entry<T>)>(capacity)?;
+        Ok(Self {
+            state: Arc::new(State::new(settings, sizer.is_some())),
+            ring: Ring::new(capacity),
+            stock: Arc::new(Stock::new(capacity)),
+            sizer: sizer.unwrap_or_else(|| Box::new(|_: &T| 0)),
+            cuts: AtomicU64::new(0),
+            turns: Turns::new().into(),
+        })
+    }
+
+    /// Admits and pushes the record in `slot`, or leaves it there.
+    #[inline]
+    pub(crate) fn offer(&self, slot: &mut Option<T>, size: usize, caller: Caller) -> Verdict {
+        let Some(record) = slot.take() else {
+            return Ok(());
+        };
+        let one = Load::one(size);
+        let choose = |present: Load, limit| present.fits(one, limit).then_some(one);
+        match self.state.ledger.admit(caller, choose) {
+            Ok(admitted) => {
+                let epoch = self.epoch();
+                self.push(
+                    Entry::One {
+                        record,
+                        size,
+                        epoch,
+                    },
+                    admitted.queued,
+                );
+                Ok(())
+            }
+            Err(refusal) => {
+                *slot = Some(record);
+                Err(refusal)
+            }
+        }
+    }
+
+    /// Pushes an entry whose admission left `queued` in the queue. None of the caller's code may
+    /// run between admission and here, because consumers wait for a record that is counted.
+    #[inline]
+    pub(crate) fn push(&self, entry: Entry<T>, queued: Load) {
+        let pushed = self.ring.push(entry).is_ok();
+        assert!(pushed, "the ledger admits no more than the ring holds");
+        self.state.pushed(queued);
+    }
+
+    #[inline]
+    pub(crate) fn epoch(&self) -> Epoch {
+        Epoch::MIN.saturating_add(self.cuts.load(Relaxed))
+    }
+
+    /// A position would not do as the boundary: a record admitted before the cut can reach the
+    /// ring behind one enqueued after it. So entries carry their epoch, and a batch has only one.
+    pub(crate) fn cut(&self) {
+        self.cuts.fetch_add(1, Relaxed);
+        self.state.hurry();
+    }
+}
+
+/// `ArrayQueue::new` aborts when memory is refused, so the same amount is asked for first.
+fn check_allocation<Slot>(slots: usize) -> Result<(), ConfigError> {
+    let mut probe = Vec::<Slot>::new();
+    let outcome = probe.try_reserve_exact(slots);
+    // Or the optimizer removes the allocation, and takes it to have succeeded.
+    black_box(&mut probe);
+    outcome.map_err(|_| {
+        let each = size_of::<Slot>();
+        let cause = format!(
+            "{slots} is out of range: it must be from 1 to as many slots of {each} bytes as can \
+             be allocated; lower it, or box the records"
+        );
+        ConfigError::new("max_queue_size", cause)
+    })
+}

@@ -1,0 +1,32 @@
+//! The caller's measure of a record, boxed so that it is no part of the handles' types.
+
+use crate::load::Load;
+
+pub(crate) trait Sizer<T>: Send + Sync {
+    fn size(&self, record: &T) -> usize;
+
+    /// Appends the size of each record and returns their weight, wrapped. With the loop in here, a
+    /// run costs one dynamic call.
+    fn size_all(&self, records: &[T], sizes: &mut Vec<usize>) -> u64;
+
+    /// The sum of the sizes, saturated.
+    fn total(&self, records: &[T]) -> usize {
+        (records.iter()).fold(0, |sum, record| sum.saturating_add(self.size(record)))
+    }
+}
+
+impl<T, F: Fn(&T) -> usize + Send + Sync> Sizer<T> for F {
+    fn size(&self, record: &T) -> usize {
+        self(record)
+    }
+
+    fn size_all(&self, records: &[T], sizes: &mut Vec<usize>) -> u64 {
+        let mut weight = 0u64;
+        sizes.extend(records.iter().map(|record| {
+            let size = self(record);
+            weight = weight.wrapping_add(Load::one(size).bytes);
+            size
+        }));
+        weight
+    }
+}
