@@ -64,10 +64,10 @@ fn decode(bytes: &[u8]) -> String {
     }
 }
 
-/// Looks past comments, so that JSON with a comment is refused rather than read as properties.
+/// Looks past comments and code fences, so that JSON behind one is refused, not read as properties.
 fn is_json(text: &str) -> bool {
     let mut lines = text.split(['\r', '\n']).map(str::trim);
-    let first = lines.find(|line| !line.is_empty() && !line.starts_with(['#', '!', '/', '*']));
+    let first = lines.find(|line| !line.is_empty() && !line.starts_with(['#', '!', '/', '*', '`']));
     first.is_some_and(|line| line.starts_with(['{', '[']))
 }
 
@@ -80,6 +80,8 @@ fn json(text: &str) -> Result<Pairs> {
     let members = top.iter().chain(nested.into_iter().flatten());
     let as_text = |value: &Value| match value {
         Value::String(text) => text.clone(),
+        // Scripts write 250 as `250.0`, which an `f64` displays without its point.
+        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or(f64::NAN).to_string(),
         Value::Array(_) => "[...]".to_owned(),
         Value::Object(_) => "{...}".to_owned(),
         scalar => scalar.to_string(),

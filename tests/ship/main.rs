@@ -1,0 +1,9 @@
+//! The example `ship`, run as a user runs it.
+
+mod failures;
+mod flags;
+mod harness;
+mod lines;
+#[cfg(target_os = "linux")]
+mod memory;
+mod settings;
