@@ -1,0 +1,121 @@
+//! A database and a directory of one test's own.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use mysql::prelude::Queryable;
+use mysql::{Conn, OptsBuilder, Row};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::process::Process;
+use crate::wait_until;
+
+pub fn socket() -> PathBuf {
+    let socket = env::var_os("MYSQL_CDC_TEST_SOCKET");
+    socket.expect("run these tests with test.sh").into()
+}
+
+pub fn connect() -> Conn {
+    let opts = OptsBuilder::new().user(Some("root"));
+    let mut conn = Conn::new(opts.socket(socket().to_str())).unwrap();
+    let setup = "SET NAMES utf8mb4; SET sql_mode = '', time_zone = '+00:00', \
+                 cte_max_recursion_depth = 100000";
+    conn.query_drop(setup).unwrap();
+    conn
+}
+
+pub struct Fixture {
+    pub database: &'static str,
+    pub conn: Conn,
+    directory: TempDir,
+}
+
+impl Fixture {
+    pub fn new(database: &'static str) -> Self {
+        let mut fixture = Self {
+            database,
+            conn: connect(),
+            directory: TempDir::new().unwrap(),
+        };
+        fixture.sql(&format!("CREATE DATABASE {database}; USE {database}"));
+        fixture.configure("poll.interval.ms=10");
+        fixture
+    }
+
+    /// Runs statements one by one, so that each error shows.
+    pub fn sql(&mut self, statements: &str) {
+        for sql in statements.split(';') {
+            (self.conn.query_drop(sql)).unwrap_or_else(|error| panic!("{sql}: {error}"));
+        }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    pub fn configure(&self, properties: &str) {
+        fs::write(self.path("queue.properties"), properties).unwrap();
+    }
+
+    pub fn url(&self, login: &str, socket: &Path) -> String {
+        let (database, socket) = (self.database, socket.display());
+        format!("mysql://{login}@localhost/{database}?socket={socket}")
+    }
+
+    pub fn start(&self) -> Process {
+        self.start_with(&self.url("root", &socket()), &[])
+    }
+
+    pub fn start_with(&self, url: &str, args: &[&str]) -> Process {
+        Process::start(self.directory.path(), url, args)
+    }
+
+    pub fn output(&self) -> Vec<u8> {
+        fs::read(self.path("out")).unwrap_or_default()
+    }
+
+    pub fn events(&self) -> Vec<Value> {
+        let text = String::from_utf8(self.output()).unwrap();
+        let events = text.lines().map(|line| serde_json::from_str(line).unwrap());
+        events.collect()
+    }
+
+    pub fn checkpoint(&self) -> Value {
+        match fs::read(self.path("out.checkpoint")) {
+            Ok(bytes) => serde_json::from_slice(&bytes).unwrap(),
+            Err(_) => Value::Null,
+        }
+    }
+
+    /// How much of the output follows the checkpoint.
+    pub fn uncommitted_bytes(&self) -> u64 {
+        let length = fs::metadata(self.path("out")).map_or(0, |file| file.len());
+        length.saturating_sub(self.checkpoint()["output_length"].as_u64().unwrap_or(0))
+    }
+
+    /// The end of the server's binlog.
+    pub fn position(&mut self) -> Value {
+        let status = self.conn.query_first("SHOW BINARY LOG STATUS");
+        let status: Row = status.unwrap().unwrap();
+        json!({"file": status.get::<String, _>(0), "pos": status.get::<u64, _>(1)})
+    }
+
+    /// The server keeps a file for as long as it believes that a killed run is reading it.
+    pub fn purge_old_binlogs(&mut self) {
+        let purge = format!("PURGE BINARY LOGS TO {}", self.position()["file"]);
+        wait_until("the purge", || {
+            self.sql(&purge);
+            self.conn.query::<Row, _>("SHOW BINARY LOGS").unwrap().len() == 1
+        });
+    }
+
+    /// Waits until the checkpoint is at the end of the binlog, which must be a transaction.
+    pub fn catch_up(&mut self, process: &mut Process) {
+        let end = self.position();
+        wait_until("the checkpoint to catch up", || {
+            process.assert_running();
+            self.checkpoint()["position"] == end
+        });
+    }
+}

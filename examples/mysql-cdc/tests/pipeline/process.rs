@@ -1,0 +1,102 @@
+//! One run of the program.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+
+use tempfile::NamedTempFile;
+
+use crate::wait_until;
+
+pub struct Process {
+    child: Child,
+    log: NamedTempFile,
+}
+
+impl Process {
+    pub fn start(directory: &Path, url: &str, args: &[&str]) -> Self {
+        let log = NamedTempFile::new().unwrap();
+        let child = Command::new(env!("CARGO_BIN_EXE_mysql-cdc"))
+            .current_dir(directory)
+            .env("MYSQL_CDC_URL", url)
+            .args([
+                "--output=out",
+                "--config=queue.properties",
+                "--metrics-port=0",
+            ])
+            .args(args)
+            .stderr(log.reopen().unwrap())
+            .spawn()
+            .unwrap();
+        Self { child, log }
+    }
+
+    fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+
+    pub fn assert_running(&mut self) {
+        assert_eq!(self.child.try_wait().unwrap(), None, "{}", self.log());
+    }
+
+    pub fn is_reading(&mut self) -> bool {
+        self.assert_running();
+        let log = self.log();
+        log.contains("taking a snapshot") || log.contains("following the binlog")
+    }
+
+    pub fn gauge(&mut self, name: &str) -> u64 {
+        wait_until("the gauges' address", || {
+            self.assert_running();
+            self.log().contains("/metrics\n")
+        });
+        let log = self.log();
+        let (_, address) = log.split_once("gauges at http://").unwrap();
+        let (address, _) = address.split_once('/').unwrap();
+        assert!(address.starts_with("127.0.0.1:"));
+
+        let (mut http, mut page) = (TcpStream::connect(address).unwrap(), String::new());
+        http.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+        http.read_to_string(&mut page).unwrap();
+        let series = format!(r#"debezium_metrics_{name}{{context="streaming",name=""#);
+        let line = page.lines().find(|line| line.starts_with(&series)).unwrap();
+        let (_, value) = line.split_once(r#"",plugin="mysql"} "#).unwrap();
+        value.parse().unwrap()
+    }
+
+    /// Sends SIGKILL.
+    pub fn kill(mut self) {
+        self.assert_running();
+    }
+
+    /// Sends Ctrl-C's signal, and expects a clean exit.
+    pub fn interrupt(mut self) {
+        let kill = format!("kill -INT {}", self.child.id());
+        let sent = Command::new("sh").args(["-c", &kill]).status().unwrap();
+        assert!(sent.success());
+        assert!(self.exit().success(), "{}", self.log());
+    }
+
+    /// Expects an orderly failure, and returns all that was printed.
+    #[track_caller]
+    pub fn fails_with(mut self, message: &str) -> String {
+        let (status, log) = (self.exit(), self.log());
+        assert!(matches!(status.code(), Some(1 | 2)), "{status}: {log}");
+        assert!(log.contains(message), "no {message:?} in: {log}");
+        log
+    }
+
+    fn exit(&mut self) -> ExitStatus {
+        wait_until("the exit", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}

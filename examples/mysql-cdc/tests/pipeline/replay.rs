@@ -1,0 +1,85 @@
+//! Applies an output to an empty database, and compares the result with the original.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use mysql::prelude::Queryable;
+use mysql::{Conn, Row, Value};
+use serde_json::Value as Json;
+
+use crate::fixture::{Fixture, connect};
+
+/// A repeated change fails here as surely as a lost one: each must affect exactly one row.
+pub fn assert_exact(fixture: &mut Fixture) {
+    let original = fixture.database;
+    let mut copy = connect();
+    let setup = format!("SET sql_log_bin = 0, autocommit = 0; CREATE DATABASE {original}_copy");
+    copy.query_drop(setup).unwrap();
+    copy.select_db(&format!("{original}_copy")).unwrap();
+
+    for event in fixture.events() {
+        match event["ddl"].as_str() {
+            Some(ddl) => copy.query_drop(ddl.replace(&format!("{original}."), "")),
+            None => apply(&mut copy, &event),
+        }
+        .unwrap();
+    }
+    let (expected, replayed) = (tables(&mut fixture.conn), tables(&mut copy));
+    assert!(expected.keys().eq(replayed.keys()), "{:?}", replayed.keys());
+    for (table, rows) in expected {
+        assert!(rows == replayed[&table], "{table} differs");
+    }
+}
+
+fn apply(conn: &mut Conn, event: &Json) -> mysql::Result<()> {
+    let table = event["source"]["table"].as_str().unwrap();
+    let mut values = Vec::new();
+    let mut terms = |image: &str, relation: &str, separator: &str| {
+        let terms = event[image]
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(|(name, json)| {
+                values.push(value(name, json));
+                format!("`{name}` {relation} ?")
+            });
+        terms.collect::<Vec<_>>().join(separator)
+    };
+    let sql = match event["op"].as_str().unwrap() {
+        "r" | "c" => format!("INSERT INTO {table} SET {}", terms("after", "=", ", ")),
+        "u" => {
+            let (set, matches) = (terms("after", "=", ", "), terms("before", "<=>", " AND "));
+            format!("UPDATE {table} SET {set} WHERE {matches} LIMIT 1")
+        }
+        "d" => format!(
+            "DELETE FROM {table} WHERE {} LIMIT 1",
+            terms("before", "<=>", " AND ")
+        ),
+        op => panic!("unknown op {op}"),
+    };
+    conn.exec_drop(&sql, values)?;
+    assert_eq!(conn.affected_rows(), 1, "{sql} from {}", event["source"]);
+    Ok(())
+}
+
+/// In these tests a binary column is named `bytes`.
+fn value(column: &str, json: &Json) -> Value {
+    match json {
+        Json::Null => Value::NULL,
+        Json::String(text) if column == "bytes" => BASE64_STANDARD.decode(text).unwrap().into(),
+        Json::String(text) => text.into(),
+        number => number.as_i64().unwrap().into(),
+    }
+}
+
+fn tables(conn: &mut Conn) -> BTreeMap<String, Vec<Vec<Value>>> {
+    let names: Vec<String> = conn.query("SHOW TABLES").unwrap();
+    let tables = names.into_iter().map(|name| {
+        let mut rows = conn
+            .query_map(format!("TABLE {name}"), Row::unwrap)
+            .unwrap();
+        rows.sort_by(|a, b| a.partial_cmp(b).unwrap());
+        (name, rows)
+    });
+    tables.collect()
+}
