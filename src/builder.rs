@@ -9,7 +9,7 @@ use crate::consumer::Consumer;
 use crate::error::ConfigError;
 use crate::load::Load;
 use crate::producer::Producer;
-use crate::queue::Queue;
+use crate::queue::{Queue, check_ring};
 use crate::settings::{BYTES, RECORDS, Settings, check};
 use crate::sizer::Sizer;
 
@@ -236,7 +236,9 @@ impl<T> Builder<T> {
     /// );
     /// ```
     pub fn build(self) -> Result<(Producer<T>, Consumer<T>), ConfigError> {
-        let queue = Arc::new(Queue::new(self.settings()?, self.sizer)?);
+        let settings = self.settings()?;
+        check_ring::<T>(self.max_queue_size)?;
+        let queue = Queue::new(settings, self.sizer);
         Ok((Producer::first(Arc::clone(&queue)), Consumer::first(queue)))
     }
 

@@ -1,7 +1,7 @@
 //! How far the stream has been delivered. Positions count records, in the order that they leave.
 
 use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::RangeInclusive;
 
 /// Why records that left the queue will never count as delivered.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,18 +33,19 @@ impl Delivery {
         self.pending.push_back(start);
     }
 
-    /// Ends the hold at `start`. Returns the stretch around it that the prefix passes all at once
-    /// or not at all.
-    pub(crate) fn settle(&mut self, start: u64) -> Range<u64> {
-        let index = self.pending.partition_point(|&other| other < start);
-        self.pending.remove(index);
-        let before = index.checked_sub(1).map_or(0, |i| self.pending[i]);
-        let after = self.pending.get(index).map_or(u64::MAX, |&next| next);
-        match self.lost {
-            Some((lost, _)) if lost <= start => before.max(lost)..after,
-            Some((lost, _)) => before..after.min(lost),
-            None => before..after,
+    /// Ends the hold at `start`.
+    pub(crate) fn settle(&mut self, start: u64) {
+        if let Ok(index) = self.pending.binary_search(&start) {
+            self.pending.remove(index);
         }
+    }
+
+    /// Whether the prefix may stop at one of these positions, now or later.
+    pub(crate) fn may_stop_in(&self, positions: RangeInclusive<u64>) -> bool {
+        let next = (self.pending).partition_point(|start| start < positions.start());
+        let lost = self.lost.as_ref().map(|(lost, _)| lost);
+        let mut stops = self.pending.get(next).into_iter().chain(lost);
+        stops.any(|stop| positions.contains(stop))
     }
 
     /// Stops the prefix at `start` for good.

@@ -107,7 +107,7 @@ impl<T> Pool<T> {
             shelves.bytes.take(bytes),
         );
         let mut count = records.len();
-        if granted_count < count || granted_bytes < bytes {
+        if granted_count < count || granted_bytes < bytes || bytes == usize::MAX {
             (count, bytes) = (0, 0);
             for record in &records[..granted_count] {
                 let size = shelves.sizer.size(record);

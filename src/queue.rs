@@ -45,13 +45,12 @@ pub(crate) struct Queue<T> {
 }
 
 impl<T> Queue<T> {
-    pub(crate) fn new(
-        settings: Settings,
-        sizer: Option<Box<dyn Sizer<T>>>,
-    ) -> Result<Self, ConfigError> {
+    /// Never inlined: its frame holds records, which may be too large for the stack just when
+    /// `check_ring` is about to refuse them.
+    #[inline(never)]
+    pub(crate) fn new(settings: Settings, sizer: Option<Box<dyn Sizer<T>>>) -> Arc<Self> {
         let capacity = settings.queue.count as usize;
-        check_allocation::<(u64, Entry<T>)>(capacity)?;
-        Ok(Self {
+        Arc::new(Self {
             state: Arc::new(State::new(settings, sizer.is_some())),
             ring: Ring::new(capacity),
             stock: Arc::new(Stock::new(capacity)),
@@ -112,13 +111,15 @@ impl<T> Queue<T> {
 }
 
 /// `ArrayQueue::new` aborts when memory is refused, so the same amount is asked for first.
-fn check_allocation<Slot>(slots: usize) -> Result<(), ConfigError> {
-    let mut probe = Vec::<Slot>::new();
+pub(crate) fn check_ring<T>(slots: usize) -> Result<(), ConfigError> {
+    /// An entry and its stamp.
+    type Slot<T> = (u64, Entry<T>);
+    let mut probe = Vec::<Slot<T>>::new();
     let outcome = probe.try_reserve_exact(slots);
     // Or the optimizer removes the allocation, and takes it to have succeeded.
     black_box(&mut probe);
     outcome.map_err(|_| {
-        let each = size_of::<Slot>();
+        let each = size_of::<Slot<T>>();
         let cause = format!(
             "{slots} is out of range: it must be from 1 to as many slots of {each} bytes as can \
              be allocated; lower it, or box the records"

@@ -1,7 +1,6 @@
 //! The right to acknowledge a batch.
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
 use crate::delivery::Loss;
@@ -19,13 +18,6 @@ pub(crate) struct Claim {
     pub(crate) state: Arc<State>,
     pub(crate) start: u64,
     bytes: u64,
-}
-
-impl Claim {
-    /// Settles the batch without waking anyone, which `State::released` must do next.
-    pub(crate) fn settle(&self, loss: Option<Loss>) -> Range<u64> {
-        self.state.settle(self.start, self.bytes, loss)
-    }
 }
 
 impl Receipt {
@@ -56,8 +48,7 @@ impl Receipt {
 
     fn settle(&mut self, loss: Option<Loss>) {
         if let Some(claim) = self.0.take() {
-            claim.settle(loss);
-            claim.state.released();
+            claim.state.settle(claim.start, claim.bytes, loss);
         }
     }
 }

@@ -1,7 +1,5 @@
 //! The part of a queue that holds no records, and each event with the waiters that it wakes.
 
-use std::ops::Range;
-
 use crossbeam_utils::CachePadded;
 
 use crate::book::Book;
@@ -122,19 +120,20 @@ impl State {
         start
     }
 
-    /// Frees the `bytes` of the batch at `start`, and returns what `Delivery::settle` does.
-    pub(crate) fn settle(&self, start: u64, bytes: u64, loss: Option<Loss>) -> Range<u64> {
+    /// Acknowledges or abandons the batch at `start`, and frees its bytes.
+    pub(crate) fn settle(&self, start: u64, bytes: u64, loss: Option<Loss>) {
         let mut book = self.book.lock();
         if let Some(loss) = loss {
             book.delivery.lose(start, loss);
         }
-        let stretch = book.delivery.settle(start);
+        book.delivery.settle(start);
         book.note_peak(self.ledger.release(Load::EMPTY, bytes));
         book.held = book.held.saturating_sub(bytes);
-        stretch
+        drop(book);
+        self.released();
     }
 
-    /// Follows `book_out` and `settle`, outside every lock.
+    /// Follows each release of the ledger, outside every lock.
     pub(crate) fn released(&self) {
         let fenced = Fenced::new();
         // There is room for producers, and a flush may have its answer.

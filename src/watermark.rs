@@ -12,7 +12,7 @@ use crate::sync::Mutex;
 ///
 /// Acknowledge each batch through it, with the position `P` that the batch ends at. It gives back
 /// the latest position before which every batch is acknowledged, and so never passes an abandoned
-/// one. It keeps at most one position per batch that is still out, and two more. Clones share them.
+/// one. Its memory is in proportion to the batches that are out at once. Clones share it.
 ///
 /// ```
 /// # use change_event_queue::Builder;
@@ -57,28 +57,37 @@ impl<P> Watermark<P> {
     /// watermark.ack(receipt, offsets[0]).unwrap();
     /// assert_eq!(watermark.get(), Some(7));
     /// ```
-    pub fn ack(&self, mut receipt: Receipt, position: P) -> Result<(), ForeignReceipt> {
+    pub fn ack(&self, receipt: Receipt, position: P) -> Result<(), ForeignReceipt> {
         let foreign =
             (receipt.0.as_ref()).is_some_and(|claim| !Arc::ptr_eq(&claim.state, &self.state));
         if foreign || !self.state.settings.acknowledged {
             return Err(ForeignReceipt(receipt));
         }
-        let Some(claim) = receipt.0.take() else {
-            return Ok(());
-        };
-        // Held over the settlement, so that `get` finds the position as soon as a flush returns.
-        let mut marks = self.marks.lock();
-        let stretch = claim.settle(None);
-        let index = |marks: &[(u64, P)], at| marks.partition_point(|(start, _)| *start < at);
-        let place = index(&marks, claim.start);
-        marks.insert(place, (claim.start, position));
-        // The prefix never stops inside the stretch, so only its last position can be the answer.
-        let outdated = index(&marks, stretch.start)..index(&marks, stretch.end) - 1;
-        let outdated: Vec<_> = marks.drain(outdated).collect();
-        drop(marks);
-        self.state.released();
-        drop(outdated);
+        if let Some(claim) = &receipt.0 {
+            // Marked first, so that `get` finds the position as soon as a flush returns.
+            self.mark(claim.start, position);
+        }
+        receipt.ack();
         Ok(())
+    }
+
+    fn mark(&self, start: u64, position: P) {
+        let mut marks = self.marks.lock();
+        if marks.len() == marks.capacity() {
+            // Of two marks that the prefix passes together, only the later can be the answer.
+            marks.dedup_by(|later, earlier| {
+                let together = !(self.state.book.lock().delivery).may_stop_in(earlier.0..=later.0);
+                if together {
+                    std::mem::swap(later, earlier);
+                }
+                together
+            });
+            // Or a list that stays nearly full would be gone through for every mark.
+            let kept = marks.len();
+            marks.reserve(kept);
+        }
+        let index = marks.partition_point(|(other, _)| *other < start);
+        marks.insert(index, (start, position));
     }
 
     /// The latest position that is safe to checkpoint, if there is one yet.

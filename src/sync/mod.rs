@@ -1,7 +1,7 @@
 //! Everything that the protocol asks of the machine: atomics, locks, the ring, the parker and
 //! the clock. `loom-tests` swaps this one module for stand-ins and compiles the rest unchanged.
 
-pub(crate) use std::sync::MutexGuard;
+use std::sync::MutexGuard;
 pub(crate) use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
 pub(crate) use std::thread::yield_now;
 pub(crate) use std::time::Instant;

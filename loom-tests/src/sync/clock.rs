@@ -1,0 +1,109 @@
+//! A clock that moves only when a model says so. Nothing else times out, so a lost wake cannot
+//! hide behind a timeout.
+
+use std::cell::{Cell, RefCell};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use loom::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+#[derive(Default)]
+struct Clock {
+    now: Cell<Duration>,
+    alarms: RefCell<Vec<(Instant, Waker)>>,
+    /// Touched by every use in a timed model, so that loom tries each on both sides of a step.
+    touch: Option<AtomicBool>,
+}
+
+thread_local! {
+    static CLOCK: RefCell<Rc<Clock>> = RefCell::default();
+}
+
+loom::thread_local! {
+    static LAST_READ: Cell<Duration> = Cell::default();
+}
+
+fn clock() -> Rc<Clock> {
+    let clock = CLOCK.with_borrow(Rc::clone);
+    if let Some(touch) = &clock.touch {
+        touch.swap(false, Relaxed);
+    }
+    clock
+}
+
+pub(super) fn reset(timed: bool) {
+    CLOCK.set(Rc::new(Clock {
+        touch: timed.then(AtomicBool::default),
+        ..Clock::default()
+    }));
+}
+
+pub(super) fn advance(step: Duration) {
+    let clock = clock();
+    clock.now.set(clock.now.get() + step);
+    for (at, waker) in clock.alarms.take() {
+        clock.set_alarm(at, waker);
+    }
+}
+
+pub(super) fn wake_at(at: Instant, waker: Waker) {
+    clock().set_alarm(at, waker);
+}
+
+impl Clock {
+    fn set_alarm(&self, at: Instant, waker: Waker) {
+        match at.0 <= self.now.get() {
+            true => waker.wake(),
+            false => self.alarms.borrow_mut().push((at, waker)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Instant(Duration);
+
+impl Instant {
+    pub(crate) fn now() -> Self {
+        let now = clock().now.get();
+        LAST_READ.with(|last| last.set(now));
+        Self(now)
+    }
+
+    /// What this thread last read. A relative timeout counts from there: a real one that starts a
+    /// moment later ends a moment later, but this clock would never get to that moment.
+    pub(super) fn last_read() -> Self {
+        Self(LAST_READ.with(Cell::get))
+    }
+
+    pub(crate) fn checked_add(self, duration: Duration) -> Option<Self> {
+        let sum = self.0.checked_add(duration)?;
+        (sum.as_secs() <= i64::MAX as u64).then_some(Self(sum))
+    }
+
+    pub(crate) fn saturating_duration_since(self, earlier: Self) -> Duration {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+pub(crate) struct Delay(Instant);
+
+impl Delay {
+    pub(crate) fn new(duration: Duration) -> Self {
+        Self(Instant(Instant::last_read().0 + duration))
+    }
+}
+
+impl Future for Delay {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let clock = clock();
+        if self.0.0 <= clock.now.get() {
+            return Poll::Ready(());
+        }
+        clock.set_alarm(self.0, cx.waker().clone());
+        Poll::Pending
+    }
+}

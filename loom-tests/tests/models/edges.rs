@@ -1,0 +1,166 @@
+//! The full and the empty edge, by count and by bytes.
+
+use super::*;
+
+/// At capacity one, each record meets both edges.
+fn both_edges(options: Options) {
+    options.check(|| {
+        let (producer, consumer) = by_count(1, 1).build().unwrap();
+        let worker = enqueue(&producer, &[1, 2]);
+        assert_eq!(poll(&consumer), [1]);
+        assert_eq!(poll(&consumer), [2]);
+        worker.join();
+    });
+}
+
+#[test]
+fn capacity_one() {
+    both_edges(large());
+}
+
+#[test]
+fn capacity_one_with_spurious_wakes() {
+    both_edges(Options {
+        spurious_wakes: 2,
+        ..huge()
+    });
+}
+
+#[test]
+fn capacity_one_on_the_portable_parker() {
+    both_edges(Options {
+        portable_parker: true,
+        ..large()
+    });
+}
+
+#[test]
+fn full_edge() {
+    for capacity in [1, 2] {
+        check(move || {
+            let (producer, consumer) = by_count(capacity, 1).build().unwrap();
+            producer.enqueue_batch(&mut vec![1; capacity]).unwrap();
+            let worker = enqueue(&producer, &[2]);
+            assert_eq!(poll(&consumer), [1]);
+            worker.join();
+            assert_eq!(consumer.drain().len(), capacity);
+        });
+    }
+}
+
+#[test]
+fn drain_makes_room() {
+    check(|| {
+        let (producer, consumer) = by_count(1, 1).build().unwrap();
+        producer.enqueue(1).unwrap();
+        let worker = enqueue(&producer, &[2]);
+        assert_eq!(consumer.drain(), [1]);
+        worker.join();
+    });
+}
+
+/// Also the gap: the last record is counted before it can be popped, and the batch waits for it.
+#[test]
+fn empty_edge() {
+    check(|| {
+        let (producer, consumer) = by_count(4, 2).build().unwrap();
+        let worker = enqueue(&producer, &[1, 2]);
+        assert_eq!(poll(&consumer), [1, 2]);
+        worker.join();
+    });
+}
+
+#[test]
+fn the_gap_of_an_earlier_producer() {
+    large().check(|| {
+        let (producer, consumer) = by_count(2, 2).build().unwrap();
+        let workers = [enqueue(&producer, &[1]), enqueue(&producer, &[2])];
+        assert_eq!(sorted(poll(&consumer)), [1, 2]);
+        workers.into_iter().for_each(Worker::join);
+    });
+}
+
+#[test]
+fn byte_edge_below_both_thresholds() {
+    check(|| {
+        let (producer, consumer) = by_bytes(10).build().unwrap();
+        let worker = enqueue(&producer, &[6, 7]);
+        assert_eq!(poll(&consumer), [6]);
+        worker.join();
+        assert_eq!(consumer.metrics().current_queue_size_in_bytes, 7);
+    });
+}
+
+#[test]
+fn a_refused_try_makes_a_batch_due() {
+    check(|| {
+        let (producer, consumer) = by_bytes(10).build().unwrap();
+        producer.enqueue(6).unwrap();
+        let worker = spawn(&producer, |producer| producer.try_enqueue(7).is_err());
+        assert_eq!(poll(&consumer), [6]);
+        assert!(worker.join());
+    });
+}
+
+#[test]
+fn due_by_bytes_with_no_byte_limit() {
+    check(|| {
+        let builder = by_bytes(0).max_batch_size_in_bytes(3);
+        let (producer, consumer) = builder.build().unwrap();
+        let worker = enqueue(&producer, &[1, 2]);
+        assert_eq!(poll(&consumer), [1, 2]);
+        worker.join();
+    });
+}
+
+#[test]
+fn an_oversized_record_is_alone() {
+    huge().check(|| {
+        let (producer, consumer) = by_bytes(10).build().unwrap();
+        producer.enqueue(1).unwrap();
+        let worker = enqueue(&producer, &[usize::MAX, 0]);
+        assert_eq!(poll(&consumer), [1]);
+        assert_eq!(poll(&consumer), [usize::MAX]);
+        worker.join();
+        assert_eq!(consumer.metrics().current_queue_size_in_bytes, 0);
+    });
+}
+
+#[test]
+fn two_producers_for_one_slot() {
+    huge().check(|| {
+        let (producer, consumer) = by_count(1, 1).build().unwrap();
+        let workers = [enqueue(&producer, &[1]), enqueue(&producer, &[2])];
+        assert_eq!(sorted([poll(&consumer), poll(&consumer)].concat()), [1, 2]);
+        workers.into_iter().for_each(Worker::join);
+    });
+}
+
+#[test]
+fn two_tries_with_room_for_one_or_both() {
+    for capacity in [1, 2] {
+        check(move || {
+            let (producer, consumer) = by_count(capacity, 1).build().unwrap();
+            let worker = spawn(&producer, |producer| producer.enqueue_or_drop(1).unwrap());
+            let accepted = [producer.enqueue_or_drop(2).unwrap(), worker.join()];
+            assert_eq!(accepted.iter().filter(|&&ok| ok).count(), capacity);
+            assert_eq!(consumer.poll().unwrap().dropped(), 2 - capacity as u64);
+        });
+    }
+}
+
+#[test]
+fn a_run_split_across_batches() {
+    for (capacity, batch) in [(1, 1), (2, 1), (4, 3)] {
+        huge().check(move || {
+            let (producer, consumer) = by_count(capacity, batch).build().unwrap();
+            let length = capacity.max(batch) + 1;
+            let worker = spawn(&producer, move |producer| {
+                producer.enqueue_batch(&mut (0..length).collect()).unwrap();
+                producer.close();
+            });
+            assert_eq!(to_the_end(&consumer).0, Vec::from_iter(0..length));
+            worker.join();
+        });
+    }
+}

@@ -1,0 +1,81 @@
+//! Tasks, alone and mixed with threads.
+
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+use modelled::model::block_on;
+
+use super::*;
+
+fn poll_async(consumer: &Consumer<Record>) -> Vec<Record> {
+    block_on(consumer.poll_async()).unwrap().into_vec()
+}
+
+/// Polls a future once, and drops it.
+fn cancel<R>(future: impl Future<Output = R>) -> Poll<R> {
+    pin!(future).poll(&mut Context::from_waker(Waker::noop()))
+}
+
+#[test]
+fn capacity_one_in_every_mix() {
+    for (async_producer, async_consumer) in [(true, true), (true, false), (false, true)] {
+        large().check(move || {
+            let (producer, consumer) = by_count(1, 1).build().unwrap();
+            let worker = spawn(&producer, move |producer| match async_producer {
+                true => block_on(producer.enqueue_batch_async(&mut vec![1, 2])),
+                false => producer.enqueue_batch(&mut vec![1, 2]),
+            });
+            let poll = if async_consumer { poll_async } else { poll };
+            assert_eq!([poll(&consumer), poll(&consumer)], [[1], [2]]);
+            worker.join().unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_task_waits_for_the_turn() {
+    check(|| {
+        let (producer, consumer) = by_count(2, 1).build().unwrap();
+        producer.enqueue_batch(&mut vec![1, 2]).unwrap();
+        let worker = spawn(&consumer, poll_async);
+        assert_eq!(sorted([poll(&consumer), worker.join()].concat()), [1, 2]);
+    });
+}
+
+#[test]
+fn a_cancelled_poll_loses_no_record_and_no_wake() {
+    check(|| {
+        let (producer, consumer) = by_count(1, 1).build().unwrap();
+        let mut cancelled = Box::pin(consumer.poll_async());
+        assert!(cancel(&mut cancelled).is_pending());
+        let worker = spawn(&consumer, poll_async);
+        producer.enqueue(1).unwrap();
+        drop(cancelled);
+        assert_eq!(worker.join(), [1]);
+    });
+}
+
+#[test]
+fn a_cancelled_enqueue_leaves_its_record_in_one_place() {
+    check(|| {
+        let (producer, consumer) = by_count(1, 1).build().unwrap();
+        producer.enqueue(1).unwrap();
+        let worker = spawn(&consumer, poll);
+        let mut slot = Some(2);
+        let accepted = cancel(producer.enqueue_from_async(&mut slot)).is_ready();
+        assert_eq!(worker.join(), [1]);
+        assert_eq!(accepted, slot.is_none());
+        assert_eq!([Vec::from_iter(slot), consumer.drain()].concat(), [2]);
+    });
+}
+
+#[test]
+fn an_async_flush_is_woken_by_the_acknowledgement() {
+    check(|| {
+        let (producer, consumer) = by_count(2, 2).acknowledged().build().unwrap();
+        producer.enqueue(1).unwrap();
+        let worker = spawn(&producer, |producer| block_on(producer.flush_async()));
+        consumer.poll().unwrap().ack();
+        assert_eq!(worker.join(), Ok(()));
+    });
+}

@@ -1,0 +1,226 @@
+//! The async forms, on tokio's two schedulers and on the `futures` executor.
+
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Poll, Wake, Waker};
+
+use change_event_queue::FlushError;
+use futures::executor::block_on;
+use futures::future::{BoxFuture, join_all};
+use futures::stream::{FusedStream, StreamExt};
+
+use super::*;
+use crate::common::poll_once;
+
+type Task = BoxFuture<'static, ()>;
+
+/// Runs the tasks on each executor. That they can be boxed shows that the futures are `Send`.
+fn on_each_executor(tasks: impl Fn() -> Vec<Task>) {
+    use tokio::runtime::Builder;
+    for mut runtime in [Builder::new_current_thread(), Builder::new_multi_thread()] {
+        runtime.build().unwrap().block_on(async {
+            for task in Vec::from_iter(tasks().into_iter().map(tokio::spawn)) {
+                task.await.unwrap();
+            }
+        });
+    }
+    block_on(join_all(tasks()));
+}
+
+#[derive(Default)]
+struct Wakes(AtomicUsize);
+
+impl Wake for Wakes {
+    fn wake(self: Arc<Self>) {
+        self.0.fetch_add(1, Relaxed);
+    }
+}
+
+fn assert_pending<R>(future: Pin<&mut impl Future<Output = R>>, wakes: &Arc<Wakes>) {
+    let waker = Waker::from(Arc::clone(wakes));
+    assert!(future.poll(&mut Context::from_waker(&waker)).is_pending());
+}
+
+/// Keeps a record of 1 in the queue until one of `waiters` has starved and shut the gate.
+fn starve(producer: &Producer<usize>, consumer: &Consumer<usize>, waiters: &mut [Task]) {
+    loop {
+        for waiter in &mut *waiters {
+            assert!(poll_once(waiter).is_pending());
+        }
+        if producer.try_enqueue(1).is_err() {
+            return;
+        }
+        assert_eq!(poll(consumer), [1]);
+    }
+}
+
+fn waiter(producer: &Producer<usize>, size: usize) -> Task {
+    let producer = producer.clone();
+    Box::pin(async move { producer.enqueue_async(size).await.unwrap() })
+}
+
+tests! {
+    fn tasks_and_threads_share_one_queue() {
+        on_each_executor(|| {
+            let (producer, consumer) = by_count(2, 2).acknowledged().build().unwrap();
+            spawn(&producer, |producer| (0..300).for_each(|n| producer.enqueue((0, n)).unwrap()));
+            let (single, runs, mut buffered) = (producer.clone(), producer.clone(), producer.buffered());
+            vec![
+                Box::pin(async move {
+                    for n in 0..300 {
+                        single.enqueue_async((1, n)).await.unwrap();
+                    }
+                    single.flush_async().await.unwrap();
+                }),
+                Box::pin(async move {
+                    let mut records = Vec::from_iter((0..300).map(|n| (2, n)));
+                    runs.enqueue_batch_async(&mut records).await.unwrap();
+                }),
+                Box::pin(async move {
+                    for n in (0..299).chain([0]) {
+                        buffered.enqueue_async((3, n)).await.unwrap();
+                    }
+                    buffered.flush_buffer_async(|last| last.1 = 299).await.unwrap();
+                }),
+                Box::pin(async move {
+                    let (mut next, mut batches) = ([0; 4], consumer.stream());
+                    while let Some(batch) = batches.next().await {
+                        let (records, receipt) = batch.unwrap().split();
+                        for (id, n) in records {
+                            assert_eq!(n, next[id]);
+                            next[id] += 1;
+                        }
+                        receipt.ack();
+                    }
+                    assert_eq!(next, [300; 4]);
+                }),
+            ]
+        });
+    }
+
+    fn timeouts_need_no_timer_from_the_runtime() {
+        const WAIT: Duration = Duration::from_millis(10);
+        on_each_executor(|| {
+            vec![Box::pin(async {
+                let start = Instant::now();
+                let builder = by_count(2, 2).poll_interval(WAIT);
+                let (producer, consumer) = builder.build().unwrap();
+                fill(&producer, [1]);
+                assert_eq!(*consumer.next_batch_async().await.unwrap(), [1]);
+                assert!(consumer.poll_async().await.unwrap().is_empty());
+                fill(&producer, [2, 3]);
+                assert_eq!(producer.enqueue_timeout_async(4, WAIT).await, Err(TryEnqueueError::Full(4)));
+                assert_eq!(producer.flush_timeout_async(WAIT).await, Err(FlushError::Timeout));
+                assert!(start.elapsed() >= 4 * WAIT);
+            })]
+        });
+    }
+
+    fn a_cancelled_poll_loses_nothing_and_strands_nobody() {
+        let (producer, consumer) = by_count(1, 1).build().unwrap();
+        let wakes = Arc::<Wakes>::default();
+        let (mut cancelled, mut other) = (Box::pin(consumer.poll_async()), pin!(consumer.poll_async()));
+        assert!(poll_once(&mut cancelled).is_pending());
+        assert_pending(other.as_mut(), &wakes);
+        assert_eq!(wakes.0.load(Relaxed), 0);
+        fill(&producer, [1]);
+        drop(cancelled);
+        assert_eq!(wakes.0.load(Relaxed), 1);
+        assert_eq!(*block_on(other).unwrap(), [1]);
+    }
+
+    fn a_batch_enqueue_that_is_cancelled_after_close_keeps_the_rest() {
+        let (producer, consumer) = by_count(2, 2).build().unwrap();
+        let mut records = vec![1, 2, 3, 4];
+        let mut future = Box::pin(producer.enqueue_batch_async(&mut records));
+        assert!(poll_once(&mut future).is_pending());
+        producer.close();
+        drop(future);
+        assert_eq!(records, [3, 4]);
+        assert_eq!(to_the_end(&consumer), (vec![1, 2], PollError::Closed));
+        assert!(block_on(producer.enqueue_batch_async(&mut records)).is_err());
+        assert_eq!(block_on(producer.enqueue_async(5)).unwrap_err().into_inner(), 5);
+    }
+
+    fn a_record_in_a_slot_stays_with_its_caller() {
+        let (producer, consumer) = by_bytes(10).build().unwrap();
+        fill(&producer, [6]);
+        let mut slot = Some(7);
+        assert!(poll_once(producer.enqueue_from_async(&mut slot)).is_pending());
+        assert_eq!((slot, poll(&consumer)), (Some(7), vec![6]));
+        assert_eq!(poll_once(producer.enqueue_from_async(&mut slot)), Poll::Ready(Ok(())));
+        assert_eq!((slot, consumer.try_poll().unwrap().bytes()), (None, 7));
+        producer.close();
+        slot = Some(8);
+        assert!(block_on(producer.enqueue_from_async(&mut slot)).is_err());
+        assert_eq!(slot, Some(8));
+    }
+
+    fn abandoned_futures_keep_no_waker_whatever_their_timeout() {
+        let (full, _stalled) = by_count(1, 1).build().unwrap();
+        let (_idle, empty) = by_count::<u8>(1, 1).build().unwrap();
+        fill(&full, [1]);
+        let wakes = Arc::<Wakes>::default();
+        for timeout in [HOUR, Duration::from_secs(u64::MAX / 4), Duration::MAX] {
+            assert_pending(pin!(full.enqueue_timeout_async(2, timeout)), &wakes);
+            assert_pending(pin!(full.flush_timeout_async(timeout)), &wakes);
+            assert_pending(pin!(empty.poll_timeout_async(timeout)), &wakes);
+            assert_eq!(Arc::strong_count(&wakes), 1);
+        }
+        assert_eq!(wakes.0.load(Relaxed), 0);
+        assert_eq!(full.metrics().blocked_producers, 0);
+    }
+
+    fn a_stream_yields_a_failure_once() {
+        let (producer, consumer) = by_count::<u8>(1, 1).build().unwrap();
+        let mut batches = consumer.stream();
+        assert!(poll_once(batches.next()).is_pending() && !batches.is_terminated());
+        producer.fail("lost");
+        assert_eq!(block_on(batches.next()).unwrap().unwrap_err().to_string(), "lost");
+        assert!(batches.is_terminated() && block_on(batches.next()).is_none());
+    }
+
+    fn the_gate_shuts_only_after_room_has_come_and_gone_and_opens_when_its_waiter_gives_up() {
+        let (producer, consumer) = by_bytes(10).max_batch_size(1).build().unwrap();
+        fill(&producer, [1]);
+        let mut large = [waiter(&producer, 10)];
+        starve(&producer, &consumer, &mut large);
+        assert!(producer.metrics().batches > 1);
+        drop(waiter(&producer, 1));
+        assert!(producer.enqueue_timeout(1, Duration::ZERO).is_err());
+        assert!(producer.try_enqueue(1).is_err());
+        drop(large);
+        assert_eq!(producer.try_enqueue(1), Ok(()));
+    }
+
+    fn the_oldest_starving_record_goes_first() {
+        let (producer, consumer) = by_bytes(10).max_batch_size(1).build().unwrap();
+        fill(&producer, [1]);
+        let mut waiters = [waiter(&producer, 10), waiter(&producer, 11)];
+        starve(&producer, &consumer, &mut waiters);
+        assert_eq!(poll(&consumer), [1]);
+        let [mut older, mut younger] = waiters;
+        assert!(poll_once(&mut younger).is_pending());
+        assert!(poll_once(&mut older).is_ready());
+    }
+
+    fn a_flush_is_not_failed_by_what_comes_after_it() {
+        for abandon in [true, false] {
+            let (producer, consumer) = by_count(2, 1).acknowledged().build().unwrap();
+            fill(&producer, [1]);
+            let mut flush = pin!(producer.flush_async());
+            assert!(poll_once(&mut flush).is_pending());
+            fill(&producer, [2]);
+            let first = consumer.poll().unwrap();
+            if abandon {
+                drop(consumer.poll());
+            }
+            drop(consumer);
+            producer.fail("later");
+            assert!(poll_once(&mut flush).is_pending());
+            first.ack();
+            assert_eq!(block_on(flush), Ok(()));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What errors and handles say of themselves. None needs `T: Debug`, or shows a record.
+
+use std::error::Error;
+use std::fmt;
+
+use change_event_queue::{EnqueueError, FlushError, Pool};
+
+use super::*;
+
+struct Opaque;
+
+#[derive(Debug)]
+struct Wrapper(fmt::Error);
+
+impl fmt::Display for Wrapper {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("outer")
+    }
+}
+
+impl Error for Wrapper {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&self.0)
+    }
+}
+
+fn failed() -> PollError {
+    let (producer, consumer) = by_count::<Opaque>(1, 1).build().unwrap();
+    producer.fail(Wrapper(fmt::Error));
+    consumer.try_poll().unwrap_err()
+}
+
+#[test]
+fn errors_name_their_cause() {
+    let PollError::Failed(failure) = failed() else {
+        panic!()
+    };
+    let (_producer, consumer) = by_count::<Opaque>(1, 1).build().unwrap();
+    let foreign = consumer
+        .watermark()
+        .ack(consumer.try_poll().unwrap().split().1, ());
+    let errors: [(&dyn Error, &str, &str); 10] = [
+        (&EnqueueError(Opaque), "closed", "EnqueueError(..)"),
+        (&TryEnqueueError::Full(Opaque), "full", "Full(..)"),
+        (&TryEnqueueError::Closed(Opaque), "closed", "Closed(..)"),
+        (&PollError::Closed, "closed", "Closed"),
+        (&failed(), "failed: outer", "Failed(Wrapper(Error))"),
+        (
+            &FlushError::Failed(failure),
+            "failed: outer",
+            "Failed(Wrapper(Error))",
+        ),
+        (&FlushError::Abandoned, "abandoned", "Abandoned"),
+        (&FlushError::NoConsumer, "last consumer", "NoConsumer"),
+        (&FlushError::Timeout, "timed out", "Timeout"),
+        (
+            &foreign.unwrap_err(),
+            "acknowledged()",
+            "ForeignReceipt(Receipt { .. })",
+        ),
+    ];
+    for (error, cause, debug) in errors {
+        assert!(error.to_string().contains(cause), "{error}");
+        assert_eq!(format!("{error:?}"), debug);
+    }
+}
+
+#[test]
+fn a_failure_keeps_its_chain_of_causes_and_its_identity() {
+    assert!(failed().source().unwrap().is::<fmt::Error>());
+    assert_ne!(failed(), failed());
+}
+
+#[test]
+fn every_public_type_is_debug() {
+    let (producer, consumer) = by_count::<Opaque>(1, 1).build().unwrap();
+    let pool = Pool::<Opaque>::new(1, 1, |_| 1);
+    let values: &[(&dyn fmt::Debug, &str)] = &[
+        (&Builder::<Opaque>::new(), "Builder"),
+        (&producer, "Producer"),
+        (&producer.buffered(), "Buffered"),
+        (&producer.monitor(), "Monitor(Metrics"),
+        (&consumer, "Consumer"),
+        (&consumer.iter(), "Batches"),
+        #[cfg(feature = "async")]
+        (&consumer.stream(), "BatchStream"),
+        (&consumer.watermark::<Opaque>(), "Watermark"),
+        (&consumer.try_poll().unwrap(), "Batch { offset: 0, len: 0"),
+        (&consumer.try_poll().unwrap().into_iter(), "IntoIter"),
+        (&pool, "Pool"),
+        (&pool.spares(), "Spares"),
+    ];
+    for (value, name) in values {
+        assert!(format!("{value:?}").starts_with(name), "{value:?}");
+    }
+}
