@@ -14,34 +14,14 @@ pub(crate) type Verdict = Result<(), Refusal>;
 /// A timeout that never comes.
 pub(crate) const FOREVER: Duration = Duration::MAX;
 
-/// Offers once.
-#[inline]
-pub(crate) fn now(state: &State, offer: impl FnOnce(Caller) -> Verdict) -> Verdict {
-    let verdict = offer(Caller::NonBlocking);
-    if verdict == Err(Refusal::Full) {
-        // Or a queue that is full by bytes, yet short of a batch, would stay so until a timeout.
-        state.refused();
-    }
-    verdict
-}
-
 /// Offers until it is accepted, the queue closes or the time is up.
-#[inline]
-pub(crate) fn blocking(
+pub(crate) fn block(
     state: &State,
     timeout: Duration,
     mut offer: impl FnMut(Caller) -> Verdict,
 ) -> Verdict {
-    match offer(Caller::Blocking) {
-        Err(Refusal::Full) => block(state, timeout, &mut offer),
-        verdict => verdict,
-    }
-}
-
-#[cold]
-fn block(state: &State, timeout: Duration, offer: &mut dyn FnMut(Caller) -> Verdict) -> Verdict {
     let mut admission = Admission::new(state, Caller::Blocking, timeout);
-    wait::block(|| admission.attempt(offer))
+    wait::block(|| admission.attempt(&mut offer))
 }
 
 /// One producer's wait for room. Dropping it gives up.
@@ -64,7 +44,7 @@ impl<'q> Admission<'q> {
 
     pub(crate) fn attempt(
         &mut self,
-        offer: &mut dyn FnMut(Caller) -> Verdict,
+        offer: &mut impl FnMut(Caller) -> Verdict,
     ) -> Step<'q, Verdict> {
         let mut verdict = offer(self.caller);
         if verdict == Err(Refusal::Full) && self.place.as_ref().is_some_and(Place::claim_gate) {

@@ -3,7 +3,7 @@
 use std::mem;
 
 use crate::load::Load;
-use crate::queue::{Entry, Epoch, Queue};
+use crate::queue::{Entry, Epoch, Label, Queue};
 
 /// Records in here still count as queued.
 pub(crate) struct Assembly<T> {
@@ -53,6 +53,14 @@ impl<T> Assembly<T> {
         }
         while self.carry.is_none() && self.load.count < limit.count {
             match queue.ring.pop() {
+                // The fast path: a record that plainly belongs in the batch.
+                Some(Entry::One(record, Label { size, epoch }))
+                    if self.epoch == Some(epoch)
+                        && self.load.bytes + Load::one(size).bytes <= limit.bytes =>
+                {
+                    self.records.push(record);
+                    self.count(Load::one(size), size);
+                }
                 Some(entry) => self.add(entry, queue, limit),
                 None => return self.load.reaches(limit),
             }
@@ -68,25 +76,24 @@ impl<T> Assembly<T> {
     }
 
     /// Adds as much of `entry` as belongs in this batch, and carries the rest.
-    #[inline]
+    #[inline(never)]
     fn add(&mut self, entry: Entry<T>, queue: &Queue<T>, limit: Load) {
+        let ours = *self.epoch.get_or_insert(entry.epoch()) == entry.epoch();
         match entry {
-            Entry::One {
-                record,
-                size,
-                epoch,
-            } if self.is_in(epoch) && self.load.fits(Load::one(size), limit) => {
+            Entry::One(record, Label { size, .. })
+                if ours && self.load.fits(Load::one(size), limit) =>
+            {
                 self.records.push(record);
-                self.count(Load::one(size), size, epoch);
+                self.count(Load::one(size), size);
             }
-            Entry::Run { mut run, epoch } if self.is_in(epoch) => {
+            Entry::Run(mut run, epoch) if ours => {
                 if let Some(front) = run.front(self.load, limit) {
                     let size = run.unload(front, &mut self.records);
-                    self.count(front, size, epoch);
+                    self.count(front, size);
                 }
                 match run.len() {
                     0 => queue.stock.put_run(run),
-                    _ => self.carry = Some(Entry::Run { run, epoch }),
+                    _ => self.carry = Some(Entry::Run(run, epoch)),
                 }
             }
             entry => self.carry = Some(entry),
@@ -94,15 +101,9 @@ impl<T> Assembly<T> {
     }
 
     #[inline]
-    fn is_in(&self, epoch: Epoch) -> bool {
-        self.epoch.is_none_or(|ours| ours == epoch)
-    }
-
-    #[inline]
-    fn count(&mut self, load: Load, size: usize, epoch: Epoch) {
+    fn count(&mut self, load: Load, size: usize) {
         self.load += load;
         self.size = self.size.saturating_add(size);
-        self.epoch = Some(epoch);
     }
 
     /// Takes the batch out, and starts the next.

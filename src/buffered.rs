@@ -91,13 +91,13 @@ impl<T> Buffered<T> {
 
 impl<T> Drop for Buffered<T> {
     fn drop(&mut self) {
-        let producer = &self.producer;
-        if producer
-            .try_enqueue_from(&mut self.held, self.size)
-            .is_err()
-        {
+        let Some(record) = self.held.take() else {
+            return;
+        };
+        // Bound to a name, so that a record which panics in its drop does so after the marking.
+        if let Err(_refused) = self.producer.try_enqueue_slowly(record, self.size) {
             let cause = "a hold-back was dropped with a record that the queue could not take";
-            producer.queue.state.cut_short(cause);
+            self.producer.queue.state.cut_short(cause);
         }
     }
 }

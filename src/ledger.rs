@@ -1,17 +1,17 @@
 //! The ledger: one word that admits records against both limits and against close.
 //!
 //! ```text
-//!  63                    27 26             2    1       0
-//! ┌────────────────────────┬────────────────┬───────┬────────┐
-//! │     bytes charged      │ records queued │ gated │ closed │
-//! └────────────────────────┴────────────────┴───────┴────────┘
+//!  63                    27    26      25   24             0
+//! ┌────────────────────────┬────────┬───────┬────────────────┐
+//! │     bytes charged      │ closed │ gated │ records queued │
+//! └────────────────────────┴────────┴───────┴────────────────┘
 //! ```
 //!
 //! A record is counted here before it is pushed and until after it is popped, so the ring has a
 //! slot for whatever is admitted. Unless a comment says otherwise, `Relaxed` is enough below: the
 //! word publishes no other data, and waiters see its changes through the fences of `Signal`.
 
-use crate::load::{Load, MAX_RECORDS};
+use crate::load::{Load, MAX_BYTES};
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{self, AtomicU64};
 
@@ -19,22 +19,28 @@ use crate::sync::{self, AtomicU64};
 struct Word(u64);
 
 impl Word {
-    const CLOSED: u64 = 0b01;
-    const GATED: u64 = 0b10;
-    const COUNT_SHIFT: u32 = 2;
+    const GATED: u64 = 1 << 25;
+    const CLOSED: u64 = 1 << 26;
     const BYTES_SHIFT: u32 = 27;
 
     #[inline]
     fn pack(load: Load) -> u64 {
-        (load.count << Self::COUNT_SHIFT) + (load.bytes << Self::BYTES_SHIFT)
+        load.count + (load.bytes << Self::BYTES_SHIFT)
     }
 
     #[inline]
     fn load(self) -> Load {
         Load {
-            count: (self.0 >> Self::COUNT_SHIFT) % (2 * MAX_RECORDS),
+            count: self.0 % Self::GATED,
             bytes: self.0 >> Self::BYTES_SHIFT,
         }
+    }
+
+    /// Whether it is open, ungated and below `capacity`. The flags sit above the count, so that one
+    /// comparison checks all three.
+    #[inline]
+    fn has_slot(self, capacity: u64) -> bool {
+        self.0 % (1 << Self::BYTES_SHIFT) < capacity
     }
 
     #[inline]
@@ -87,6 +93,10 @@ pub(crate) struct Ledger {
     /// with acknowledgement it also holds those of batches that have left.
     tally: Option<AtomicU64>,
     limit: Load,
+    /// The byte limit, or with none a bound below which sizes are their own weights.
+    plain_bytes: u64,
+    /// The bits of a charge that go into the word: without a limit, none of the bytes.
+    chargeable: u64,
 }
 
 impl Ledger {
@@ -95,17 +105,40 @@ impl Ledger {
             word: AtomicU64::new(0),
             tally: tallied.then(|| AtomicU64::new(0)),
             limit,
+            plain_bytes: limit.bytes.min(MAX_BYTES),
+            chargeable: if limit.has_bytes() {
+                !0
+            } else {
+                Word::GATED - 1
+            },
         }
     }
 
-    /// Admits what `choose` picks, given the present load and the limit.
+    /// The fast path: one try at admitting a record that plainly fits. Returns what is queued with
+    /// it. Each instruction here shows in the throughput, so every other case is left to `admit`.
     #[inline]
+    pub(crate) fn admit_plainly(&self, size: usize, caller: Caller) -> Option<Load> {
+        let word = Word(self.word.load(Relaxed));
+        let bytes = size as u64;
+        if !word.has_slot(self.limit.count)
+            || word.load().bytes.checked_add(bytes)? > self.plain_bytes
+        {
+            return None;
+        }
+        let queued = self.add(word, Load { count: 1, bytes });
+        if queued.is_none() {
+            give_way(caller, 0);
+        }
+        queued
+    }
+
+    /// Admits what `choose` picks, given the present load and the limit.
     pub(crate) fn admit(
         &self,
         caller: Caller,
         choose: impl Fn(Load, Load) -> Option<Load>,
     ) -> Result<Admitted, Refusal> {
-        let mut losses = 0;
+        let mut losses = 0u32;
         loop {
             let word = Word(self.word.load(Relaxed));
             if word.is_closed() {
@@ -115,18 +148,25 @@ impl Ledger {
                 return Err(Refusal::Full);
             }
             let load = choose(word.load(), self.limit).ok_or(Refusal::Full)?;
-            let next = word.0 + self.charge(load);
-            // Acquire: pairs with `release`, so that the push finds the popped slots free.
-            let swap = self.word.compare_exchange(word.0, next, Acquire, Relaxed);
-            if swap.is_ok() {
-                let mut queued = Word(next).load();
-                if let Some(tally) = &self.tally {
-                    queued.bytes = tally.fetch_add(load.bytes, Relaxed) + load.bytes;
-                }
+            if let Some(queued) = self.add(word, load) {
                 return Ok(Admitted { load, queued });
             }
-            give_way(caller, &mut losses);
+            losses = losses.saturating_add(1);
+            give_way(caller, losses);
         }
+    }
+
+    /// Adds `load` unless the word has changed, and returns what is then queued.
+    #[inline]
+    fn add(&self, word: Word, load: Load) -> Option<Load> {
+        let next = word.0 + self.charge(load);
+        // Acquire: pairs with `release`, so that the push finds the popped slots free.
+        (self.word.compare_exchange(word.0, next, Acquire, Relaxed)).ok()?;
+        let mut queued = Word(next).load();
+        if let Some(tally) = &self.tally {
+            queued.bytes = tally.fetch_add(load.bytes, Relaxed) + load.bytes;
+        }
+        Some(queued)
     }
 
     /// Gives back the slots of popped records, and `freed` of the bytes charged. Returns the
@@ -161,11 +201,8 @@ impl Ledger {
     }
 
     #[inline]
-    fn charge(&self, mut load: Load) -> u64 {
-        if self.limit.bytes == Load::UNLIMITED.bytes {
-            load.bytes = 0;
-        }
-        Word::pack(load)
+    fn charge(&self, load: Load) -> u64 {
+        Word::pack(load) & self.chargeable
     }
 }
 
@@ -186,10 +223,9 @@ impl Reading {
 /// Two producers that alternate pass the word's cache line back and forth for every record.
 /// When the loser stands back, the winner gets a long stretch at full speed.
 #[cold]
-fn give_way(caller: Caller, losses: &mut u32) {
-    *losses = losses.saturating_add(1);
+fn give_way(caller: Caller, losses: u32) {
     match caller {
         Caller::Blocking => sync::yield_now(),
-        Caller::NonBlocking | Caller::Starving => sync::pause(*losses),
+        Caller::NonBlocking | Caller::Starving => sync::pause(losses),
     }
 }

@@ -33,6 +33,11 @@ impl Load {
         Self { count: 1, bytes }
     }
 
+    /// Whether this limit bounds the bytes.
+    pub(crate) fn has_bytes(self) -> bool {
+        self.bytes != Self::UNLIMITED.bytes
+    }
+
     /// Whether `more` may join this load. A lone record always fits where there is nothing yet.
     #[inline]
     pub(crate) fn fits(self, more: Self, limit: Self) -> bool {

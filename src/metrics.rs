@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::load::{Load, saturating_usize};
+use crate::load::saturating_usize;
 use crate::state::State;
 use crate::sync::{Instant, Ordering::Relaxed};
 
@@ -60,15 +60,14 @@ impl Metrics {
         let reading = state.ledger.read();
         book.note_peak(reading);
         let level = book.level(reading);
-        let unlimited = limit.bytes == Load::UNLIMITED.bytes;
         Self {
             total_capacity: saturating_usize(limit.count),
             remaining_capacity: saturating_usize(limit.count - level.count),
-            max_queue_size_in_bytes: if unlimited {
-                0
+            max_queue_size_in_bytes: saturating_usize(if limit.has_bytes() {
+                limit.bytes
             } else {
-                saturating_usize(limit.bytes)
-            },
+                0
+            }),
             current_queue_size_in_bytes: saturating_usize(level.bytes),
             held_bytes: saturating_usize(book.held),
             peak_queue_size: saturating_usize(book.peak.count),

@@ -8,6 +8,7 @@ use std::time::Duration;
 use crate::admission::{self, FOREVER, Verdict};
 use crate::buffered::Buffered;
 use crate::error::{EnqueueError, Failure, FlushError, TryEnqueueError};
+use crate::ledger::{Caller, Refusal};
 use crate::metrics::{Metrics, Monitor};
 use crate::queue::Queue;
 use crate::shipment::Shipment;
@@ -66,9 +67,8 @@ impl<T> Producer<T> {
     #[inline]
     pub fn enqueue_timeout(&self, record: T, timeout: Duration) -> Result<(), TryEnqueueError<T>> {
         let size = self.queue.sizer.size(&record);
-        let mut slot = Some(record);
-        let verdict = self.enqueue_from(&mut slot, size, timeout);
-        give_back(verdict, slot)
+        (self.queue.slip_in(record, size, Caller::Blocking))
+            .or_else(|record| self.enqueue_slowly(record, size, timeout))
     }
 
     /// Enqueues a record if there is room now. A refusal makes a batch due, as a blocked producer
@@ -86,9 +86,8 @@ impl<T> Producer<T> {
     #[inline]
     pub fn try_enqueue(&self, record: T) -> Result<(), TryEnqueueError<T>> {
         let size = self.queue.sizer.size(&record);
-        let mut slot = Some(record);
-        let verdict = self.try_enqueue_from(&mut slot, size);
-        give_back(verdict, slot)
+        (self.queue.slip_in(record, size, Caller::NonBlocking))
+            .or_else(|record| self.try_enqueue_slowly(record, size))
     }
 
     /// Enqueues a record if there is room now, and otherwise drops and counts it. Returns whether
@@ -134,7 +133,7 @@ impl<T> Producer<T> {
     pub fn enqueue_batch(&self, records: &mut Vec<T>) -> Result<(), EnqueueError<()>> {
         let mut shipment = Shipment::new(&self.queue, records);
         while !shipment.is_done() {
-            admission::blocking(&self.queue.state, FOREVER, |caller| shipment.offer(caller))
+            admission::block(&self.queue.state, FOREVER, |caller| shipment.offer(caller))
                 .map_err(|_| EnqueueError(()))?;
         }
         Ok(())
@@ -255,7 +254,17 @@ impl<T> Producer<T> {
         Monitor::new(&self.queue.state)
     }
 
-    #[inline]
+    #[cold]
+    fn enqueue_slowly(
+        &self,
+        record: T,
+        size: usize,
+        timeout: Duration,
+    ) -> Result<(), TryEnqueueError<T>> {
+        let mut slot = Some(record);
+        give_back(self.enqueue_from(&mut slot, size, timeout), slot)
+    }
+
     pub(crate) fn enqueue_from(
         &self,
         slot: &mut Option<T>,
@@ -263,20 +272,28 @@ impl<T> Producer<T> {
         timeout: Duration,
     ) -> Verdict {
         let queue = &*self.queue;
-        admission::blocking(&queue.state, timeout, |caller| {
+        admission::block(&queue.state, timeout, |caller| {
             queue.offer(slot, size, caller)
         })
     }
 
-    #[inline]
-    pub(crate) fn try_enqueue_from(&self, slot: &mut Option<T>, size: usize) -> Verdict {
-        let queue = &*self.queue;
-        admission::now(&queue.state, |caller| queue.offer(slot, size, caller))
+    #[cold]
+    pub(crate) fn try_enqueue_slowly(
+        &self,
+        record: T,
+        size: usize,
+    ) -> Result<(), TryEnqueueError<T>> {
+        let mut slot = Some(record);
+        let verdict = self.queue.offer(&mut slot, size, Caller::NonBlocking);
+        if verdict == Err(Refusal::Full) {
+            // Or a queue that is full by bytes, yet short of a batch, would stay so until a timeout.
+            self.queue.state.refused();
+        }
+        give_back(verdict, slot)
     }
 }
 
 /// Puts the record that a refusal left in `slot` into the error.
-#[inline]
 pub(crate) fn give_back<T>(verdict: Verdict, slot: Option<T>) -> Result<(), TryEnqueueError<T>> {
     match (verdict, slot) {
         (Err(refusal), Some(record)) => Err(TryEnqueueError::new(refusal, record)),

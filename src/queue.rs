@@ -18,19 +18,28 @@ use crate::stock::Stock;
 use crate::sync::{AtomicU64, Ordering::Relaxed, Ring};
 use crate::turn::Turns;
 
-/// How many cuts came before an entry, plus one, which leaves zero to tell the variants apart.
+/// An odd number that changes with each cut. Zero is left to tell the variants of `Entry` apart.
 pub(crate) type Epoch = NonZeroU64;
 
 pub(crate) enum Entry<T> {
-    One {
-        record: T,
-        size: usize,
-        epoch: Epoch,
-    },
-    Run {
-        run: Box<Run<T>>,
-        epoch: Epoch,
-    },
+    One(T, Label),
+    Run(Box<Run<T>>, Epoch),
+}
+
+impl<T> Entry<T> {
+    #[inline]
+    pub(crate) fn epoch(&self) -> Epoch {
+        let (Self::One(_, Label { epoch, .. }) | Self::Run(_, epoch)) = self;
+        *epoch
+    }
+}
+
+/// One struct, so that the compiler does not put the record between the two. It would then be
+/// written and read in pieces that do not line up, which stalls the processor.
+#[derive(Clone, Copy)]
+pub(crate) struct Label {
+    pub(crate) size: usize,
+    pub(crate) epoch: Epoch,
 }
 
 pub(crate) struct Queue<T> {
@@ -60,8 +69,18 @@ impl<T> Queue<T> {
         })
     }
 
-    /// Admits and pushes the record in `slot`, or leaves it there.
+    /// The fast path: pushes a record that plainly fits, and otherwise gives it back for `offer`.
     #[inline]
+    pub(crate) fn slip_in(&self, record: T, size: usize, caller: Caller) -> Result<(), T> {
+        let Some(queued) = self.state.ledger.admit_plainly(size, caller) else {
+            return Err(record);
+        };
+        let epoch = self.epoch();
+        self.push(Entry::One(record, Label { size, epoch }), queued);
+        Ok(())
+    }
+
+    /// Admits and pushes the record in `slot`, if there is one. If it is refused, it stays there.
     pub(crate) fn offer(&self, slot: &mut Option<T>, size: usize, caller: Caller) -> Verdict {
         let Some(record) = slot.take() else {
             return Ok(());
@@ -71,14 +90,7 @@ impl<T> Queue<T> {
         match self.state.ledger.admit(caller, choose) {
             Ok(admitted) => {
                 let epoch = self.epoch();
-                self.push(
-                    Entry::One {
-                        record,
-                        size,
-                        epoch,
-                    },
-                    admitted.queued,
-                );
+                self.push(Entry::One(record, Label { size, epoch }), admitted.queued);
                 Ok(())
             }
             Err(refusal) => {
@@ -99,13 +111,13 @@ impl<T> Queue<T> {
 
     #[inline]
     pub(crate) fn epoch(&self) -> Epoch {
-        Epoch::MIN.saturating_add(self.cuts.load(Relaxed))
+        Epoch::MIN | self.cuts.load(Relaxed)
     }
 
     /// A position would not do as the boundary: a record admitted before the cut can reach the
     /// ring behind one enqueued after it. So entries carry their epoch, and a batch has only one.
     pub(crate) fn cut(&self) {
-        self.cuts.fetch_add(1, Relaxed);
+        self.cuts.fetch_add(2, Relaxed);
         self.state.hurry();
     }
 }

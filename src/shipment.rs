@@ -47,7 +47,7 @@ impl<'a, T> Shipment<'a, T> {
         };
         if let Some(run) = run {
             let epoch = self.queue.epoch();
-            self.queue.push(Entry::Run { run, epoch }, admitted.queued);
+            self.queue.push(Entry::Run(run, epoch), admitted.queued);
         }
         Ok(())
     }

@@ -43,8 +43,7 @@ pub(crate) struct State {
 impl State {
     /// The state of a queue with one producer and one consumer.
     pub(crate) fn new(settings: Settings, sized: bool) -> Self {
-        let unlimited = settings.queue.bytes == Load::UNLIMITED.bytes;
-        let tallied = sized && (unlimited || settings.acknowledged);
+        let tallied = sized && (!settings.queue.has_bytes() || settings.acknowledged);
         let book = Book {
             producers: 1,
             consumers: 1,

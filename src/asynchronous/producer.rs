@@ -6,6 +6,7 @@ use super::suspend::{admit, suspend};
 use crate::admission::{FOREVER, Verdict};
 use crate::error::{EnqueueError, FlushError, TryEnqueueError};
 use crate::flush;
+use crate::ledger::Caller;
 use crate::producer::{Producer, give_back};
 use crate::shipment::Shipment;
 
@@ -27,11 +28,10 @@ impl<T> Producer<T> {
     /// assert_eq!(consumer.drain(), ["insert"]);
     /// # });
     /// ```
+    #[inline]
     pub async fn enqueue_async(&self, record: T) -> Result<(), EnqueueError<T>> {
-        let size = self.queue.sizer.size(&record);
-        let mut slot = Some(record);
-        let verdict = self.admit_from(&mut slot, size, FOREVER).await;
-        give_back(verdict, slot).map_err(|error| EnqueueError(error.into_inner()))
+        let enqueued = self.enqueue_timeout_async(record, FOREVER).await;
+        enqueued.map_err(|error| EnqueueError(error.into_inner()))
     }
 
     /// The async form of [`enqueue_timeout`](Self::enqueue_timeout).
@@ -48,13 +48,17 @@ impl<T> Producer<T> {
     /// assert_eq!(refused, Err(TryEnqueueError::Full(2)));
     /// # });
     /// ```
+    #[inline]
     pub async fn enqueue_timeout_async(
         &self,
         record: T,
         timeout: Duration,
     ) -> Result<(), TryEnqueueError<T>> {
         let size = self.queue.sizer.size(&record);
-        let mut slot = Some(record);
+        let mut slot = match self.queue.slip_in(record, size, Caller::NonBlocking) {
+            Ok(()) => return Ok(()),
+            Err(record) => Some(record),
+        };
         let verdict = self.admit_from(&mut slot, size, timeout).await;
         give_back(verdict, slot)
     }
@@ -144,7 +148,6 @@ impl<T> Producer<T> {
         suspend(flush::start(&self.queue.state, timeout)).await
     }
 
-    #[inline]
     pub(super) fn admit_from(
         &self,
         slot: &mut Option<T>,

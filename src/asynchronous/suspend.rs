@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use crate::admission::{Admission, Verdict};
-use crate::ledger::{Caller, Refusal};
+use crate::ledger::Caller;
 use crate::signal::Ticket;
 use crate::state::State;
 use crate::sync::{Delay, EventListener, Instant};
@@ -36,19 +36,13 @@ pub(super) async fn suspend<'q, R>(mut attempt: impl FnMut() -> Step<'q, R>) -> 
 }
 
 /// Offers until it is accepted, the queue closes or the time is up.
-#[inline]
 pub(super) async fn admit(
     state: &State,
     timeout: Duration,
     mut offer: impl FnMut(Caller) -> Verdict,
 ) -> Verdict {
-    match offer(Caller::NonBlocking) {
-        Err(Refusal::Full) => {
-            let mut admission = Admission::new(state, Caller::NonBlocking, timeout);
-            suspend(|| admission.attempt(&mut offer)).await
-        }
-        verdict => verdict,
-    }
+    let mut admission = Admission::new(state, Caller::NonBlocking, timeout);
+    suspend(|| admission.attempt(&mut offer)).await
 }
 
 /// A timer that is set only when it is needed, and again only when the deadline moves.

@@ -30,9 +30,17 @@ pub(crate) const YIELDS: u32 = 4;
 pub(crate) const PATIENCE: u32 = 4;
 
 /// Orders a push on the ring before the loads that follow it.
+///
+/// A push claims its slot with a compare-and-swap, and a pop that sees the claim waits for the
+/// record. On x86 that instruction is a full fence already, and a second would cost a third of
+/// the speed, so there only the compiler has to be held back.
 #[inline]
 pub(crate) fn fence_after_push() {
-    fence(Ordering::SeqCst);
+    if cfg!(any(target_arch = "x86", target_arch = "x86_64")) {
+        std::sync::atomic::compiler_fence(Ordering::SeqCst);
+    } else {
+        fence(Ordering::SeqCst);
+    }
 }
 
 /// Lets the winner of a race run on for a moment, without giving up the thread.
