@@ -20,23 +20,21 @@ pub(crate) fn block(
     timeout: Duration,
     mut offer: impl FnMut(Caller) -> Verdict,
 ) -> Verdict {
-    let mut admission = Admission::new(state, Caller::Blocking, timeout);
-    wait::block(|| admission.attempt(&mut offer))
+    let mut admission = Admission::new(state, timeout);
+    wait::block(&state.yielder, || admission.attempt(&mut offer))
 }
 
 /// One producer's wait for room. Dropping it gives up.
 pub(crate) struct Admission<'q> {
     state: &'q State,
-    caller: Caller,
     timeout: Duration,
     place: Option<Place<'q>>,
 }
 
 impl<'q> Admission<'q> {
-    pub(crate) fn new(state: &'q State, caller: Caller, timeout: Duration) -> Self {
+    pub(crate) fn new(state: &'q State, timeout: Duration) -> Self {
         Self {
             state,
-            caller,
             timeout,
             place: None,
         }
@@ -46,7 +44,7 @@ impl<'q> Admission<'q> {
         &mut self,
         offer: &mut impl FnMut(Caller) -> Verdict,
     ) -> Step<'q, Verdict> {
-        let mut verdict = offer(self.caller);
+        let mut verdict = offer(Caller::Anyone);
         if verdict == Err(Refusal::Full) && self.place.as_ref().is_some_and(Place::claim_gate) {
             verdict = offer(Caller::Starving);
         }

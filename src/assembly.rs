@@ -2,8 +2,9 @@
 
 use std::mem;
 
+use crate::entry::{Entry, Epoch};
 use crate::load::Load;
-use crate::queue::{Entry, Epoch, Label, Queue};
+use crate::queue::Queue;
 
 /// Records in here still count as queued.
 pub(crate) struct Assembly<T> {
@@ -54,12 +55,11 @@ impl<T> Assembly<T> {
         while self.carry.is_none() && self.load.count < limit.count {
             match queue.ring.pop() {
                 // The fast path: a record that plainly belongs in the batch.
-                Some(Entry::One(record, Label { size, epoch }))
-                    if self.epoch == Some(epoch)
-                        && self.load.bytes + Load::one(size).bytes <= limit.bytes =>
+                Some(Entry::One(record, label))
+                    if self.epoch == Some(label.epoch())
+                        && self.load.bytes + label.size() as u64 <= limit.bytes =>
                 {
-                    self.records.push(record);
-                    self.count(Load::one(size), size);
+                    self.push(record, label.size());
                 }
                 Some(entry) => self.add(entry, queue, limit),
                 None => return self.load.reaches(limit),
@@ -80,11 +80,8 @@ impl<T> Assembly<T> {
     fn add(&mut self, entry: Entry<T>, queue: &Queue<T>, limit: Load) {
         let ours = *self.epoch.get_or_insert(entry.epoch()) == entry.epoch();
         match entry {
-            Entry::One(record, Label { size, .. })
-                if ours && self.load.fits(Load::one(size), limit) =>
-            {
-                self.records.push(record);
-                self.count(Load::one(size), size);
+            Entry::One(record, label) if ours && self.load.fits(Load::one(label.size()), limit) => {
+                self.push(record, label.size());
             }
             Entry::Run(mut run, epoch) if ours => {
                 if let Some(front) = run.front(self.load, limit) {
@@ -98,6 +95,12 @@ impl<T> Assembly<T> {
             }
             entry => self.carry = Some(entry),
         }
+    }
+
+    #[inline]
+    fn push(&mut self, record: T, size: usize) {
+        self.records.push(record);
+        self.count(Load::one(size), size);
     }
 
     #[inline]

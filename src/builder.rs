@@ -12,6 +12,7 @@ use crate::producer::Producer;
 use crate::queue::{Queue, check_ring};
 use crate::settings::{BYTES, RECORDS, Settings, check};
 use crate::sizer::Sizer;
+use crate::sync::LARGE_BATCH;
 
 /// Builds a queue of records of type `T`.
 ///
@@ -266,6 +267,10 @@ impl<T> Builder<T> {
             queue,
             batch,
             due: dispatch_interval.map_or(batch, |_| queue),
+            head_start: match batch_count >= LARGE_BATCH && dispatch_interval.is_none() {
+                true => batch_count - batch_count.div_ceil(8),
+                false => u64::MAX,
+            },
             poll_interval: self.poll_interval,
             dispatch_interval,
             acknowledged: self.acknowledged,

@@ -59,7 +59,7 @@ impl<T> Consumer<T> {
     /// ```
     pub fn poll_timeout(&self, timeout: Duration) -> Result<Batch<T>, PollError> {
         let mut take = Take::poll(&self.queue, timeout);
-        wait::block(|| take.attempt())
+        wait::block(&self.queue.state.yielder, || take.attempt())
     }
 
     /// Returns a batch of what there is, possibly nothing, without waiting for records. If another
@@ -95,7 +95,7 @@ impl<T> Consumer<T> {
     /// ```
     pub fn next_batch(&self) -> Result<Batch<T>, PollError> {
         let mut take = Take::next_batch(&self.queue);
-        wait::block(|| take.attempt())
+        wait::block(&self.queue.state.yielder, || take.attempt())
     }
 
     /// An iterator over [`next_batch`](Self::next_batch). It counts as a consumer.

@@ -11,7 +11,7 @@ use crate::wait::{self, Deadline, Step};
 /// enqueues that were admitted before the close and have not pushed yet.
 pub(crate) fn all<T>(queue: &Queue<T>, exit: Exit) -> Vec<T> {
     let mut records = Vec::new();
-    wait::block(|| {
+    wait::block(&queue.state.yielder, || {
         let before = records.len();
         let step = (queue.turns).take(|turn| attempt(queue, turn, exit, &mut records));
         if records.len() > before {

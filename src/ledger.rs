@@ -11,7 +11,7 @@
 //! slot for whatever is admitted. Unless a comment says otherwise, `Relaxed` is enough below: the
 //! word publishes no other data, and waiters see its changes through the fences of `Signal`.
 
-use crate::load::{Load, MAX_BYTES};
+use crate::load::Load;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{self, AtomicU64};
 
@@ -64,10 +64,7 @@ pub(crate) enum Refusal {
 /// Who asks for admission.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Caller {
-    /// A call that may block. It yields when it loses a race.
-    Blocking,
-    /// An async or `try_` call. It keeps its thread.
-    NonBlocking,
+    Anyone,
     /// The starving producer for which the gate is shut.
     Starving,
 }
@@ -93,8 +90,6 @@ pub(crate) struct Ledger {
     /// with acknowledgement it also holds those of batches that have left.
     tally: Option<AtomicU64>,
     limit: Load,
-    /// The byte limit, or with none a bound below which sizes are their own weights.
-    plain_bytes: u64,
     /// The bits of a charge that go into the word: without a limit, none of the bytes.
     chargeable: u64,
 }
@@ -105,7 +100,6 @@ impl Ledger {
             word: AtomicU64::new(0),
             tally: tallied.then(|| AtomicU64::new(0)),
             limit,
-            plain_bytes: limit.bytes.min(MAX_BYTES),
             chargeable: if limit.has_bytes() {
                 !0
             } else {
@@ -117,17 +111,15 @@ impl Ledger {
     /// The fast path: one try at admitting a record that plainly fits. Returns what is queued with
     /// it. Each instruction here shows in the throughput, so every other case is left to `admit`.
     #[inline]
-    pub(crate) fn admit_plainly(&self, size: usize, caller: Caller) -> Option<Load> {
+    pub(crate) fn admit_plainly(&self, size: usize) -> Option<Load> {
         let word = Word(self.word.load(Relaxed));
-        let bytes = size as u64;
-        if !word.has_slot(self.limit.count)
-            || word.load().bytes.checked_add(bytes)? > self.plain_bytes
-        {
+        let one = Load::one(size);
+        if !word.has_slot(self.limit.count) || word.load().bytes + one.bytes > self.limit.bytes {
             return None;
         }
-        let queued = self.add(word, Load { count: 1, bytes });
+        let queued = self.add(word, one);
         if queued.is_none() {
-            give_way(caller, 0);
+            sync::give_way(0);
         }
         queued
     }
@@ -138,7 +130,7 @@ impl Ledger {
         caller: Caller,
         choose: impl Fn(Load, Load) -> Option<Load>,
     ) -> Result<Admitted, Refusal> {
-        let mut losses = 0u32;
+        let mut losses = 0;
         loop {
             let word = Word(self.word.load(Relaxed));
             if word.is_closed() {
@@ -151,8 +143,8 @@ impl Ledger {
             if let Some(queued) = self.add(word, load) {
                 return Ok(Admitted { load, queued });
             }
-            losses = losses.saturating_add(1);
-            give_way(caller, losses);
+            losses += 1;
+            sync::give_way(losses);
         }
     }
 
@@ -217,15 +209,5 @@ impl Reading {
             },
             charged: bytes,
         }
-    }
-}
-
-/// Two producers that alternate pass the word's cache line back and forth for every record.
-/// When the loser stands back, the winner gets a long stretch at full speed.
-#[cold]
-fn give_way(caller: Caller, losses: u32) {
-    match caller {
-        Caller::Blocking => sync::yield_now(),
-        Caller::NonBlocking | Caller::Starving => sync::pause(losses),
     }
 }

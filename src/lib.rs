@@ -70,6 +70,7 @@ mod wait;
 
 // The records' way through the queue.
 mod assembly;
+mod entry;
 mod queue;
 mod run;
 mod shipment;

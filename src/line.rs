@@ -10,6 +10,11 @@ use crate::signal::Fenced;
 use crate::state::State;
 use crate::sync::{self, Instant};
 use crate::trace;
+use crate::wait::Deadline;
+
+/// After this long, being passed over once is starving. Behind a slow sink, `PATIENCE` alone could
+/// take minutes; with a fast one, shutting the gate sooner costs throughput.
+const LONG_WAIT: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub(crate) struct Line {
@@ -68,9 +73,14 @@ impl<'q> Place<'q> {
         }
     }
 
+    fn is_starving(&self) -> bool {
+        self.passed_over >= sync::PATIENCE
+            || (self.passed_over > 0 && Deadline::from(self.since, LONG_WAIT).has_come())
+    }
+
     /// Shuts the gate for this producer if it is starving and no older one has.
     pub(crate) fn claim_gate(&self) -> bool {
-        if self.passed_over < sync::PATIENCE {
+        if !self.is_starving() {
             return false;
         }
         let mut line = self.state.line.lock();

@@ -67,7 +67,7 @@ impl<T> Producer<T> {
     #[inline]
     pub fn enqueue_timeout(&self, record: T, timeout: Duration) -> Result<(), TryEnqueueError<T>> {
         let size = self.queue.sizer.size(&record);
-        (self.queue.slip_in(record, size, Caller::Blocking))
+        (self.queue.slip_in(record, size))
             .or_else(|record| self.enqueue_slowly(record, size, timeout))
     }
 
@@ -86,8 +86,7 @@ impl<T> Producer<T> {
     #[inline]
     pub fn try_enqueue(&self, record: T) -> Result<(), TryEnqueueError<T>> {
         let size = self.queue.sizer.size(&record);
-        (self.queue.slip_in(record, size, Caller::NonBlocking))
-            .or_else(|record| self.try_enqueue_slowly(record, size))
+        (self.queue.slip_in(record, size)).or_else(|record| self.try_enqueue_slowly(record, size))
     }
 
     /// Enqueues a record if there is room now, and otherwise drops and counts it. Returns whether
@@ -185,7 +184,8 @@ impl<T> Producer<T> {
     /// assert_eq!(producer.flush_timeout(Duration::ZERO), Err(FlushError::Timeout));
     /// ```
     pub fn flush_timeout(&self, timeout: Duration) -> Result<(), FlushError> {
-        wait::block(flush::start(&self.queue.state, timeout))
+        let state = &self.queue.state;
+        wait::block(&state.yielder, flush::start(state, timeout))
     }
 
     /// Ends the batch here, as before a schema change. What is queued is due at once, and no batch
@@ -284,7 +284,7 @@ impl<T> Producer<T> {
         size: usize,
     ) -> Result<(), TryEnqueueError<T>> {
         let mut slot = Some(record);
-        let verdict = self.queue.offer(&mut slot, size, Caller::NonBlocking);
+        let verdict = self.queue.offer(&mut slot, size, Caller::Anyone);
         if verdict == Err(Refusal::Full) {
             // Or a queue that is full by bytes, yet short of a batch, would stay so until a timeout.
             self.queue.state.refused();

@@ -1,46 +1,21 @@
 //! What the handles share, and the way of a record into the ring.
 
 use std::hint::black_box;
-use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
 use crate::admission::Verdict;
+use crate::entry::{Entry, Epoch, Label};
 use crate::error::ConfigError;
 use crate::ledger::Caller;
 use crate::load::Load;
-use crate::run::Run;
 use crate::settings::Settings;
 use crate::sizer::Sizer;
 use crate::state::State;
 use crate::stock::Stock;
 use crate::sync::{AtomicU64, Ordering::Relaxed, Ring};
 use crate::turn::Turns;
-
-/// An odd number that changes with each cut. Zero is left to tell the variants of `Entry` apart.
-pub(crate) type Epoch = NonZeroU64;
-
-pub(crate) enum Entry<T> {
-    One(T, Label),
-    Run(Box<Run<T>>, Epoch),
-}
-
-impl<T> Entry<T> {
-    #[inline]
-    pub(crate) fn epoch(&self) -> Epoch {
-        let (Self::One(_, Label { epoch, .. }) | Self::Run(_, epoch)) = self;
-        *epoch
-    }
-}
-
-/// One struct, so that the compiler does not put the record between the two. It would then be
-/// written and read in pieces that do not line up, which stalls the processor.
-#[derive(Clone, Copy)]
-pub(crate) struct Label {
-    pub(crate) size: usize,
-    pub(crate) epoch: Epoch,
-}
 
 pub(crate) struct Queue<T> {
     pub(crate) state: Arc<State>,
@@ -71,12 +46,14 @@ impl<T> Queue<T> {
 
     /// The fast path: pushes a record that plainly fits, and otherwise gives it back for `offer`.
     #[inline]
-    pub(crate) fn slip_in(&self, record: T, size: usize, caller: Caller) -> Result<(), T> {
-        let Some(queued) = self.state.ledger.admit_plainly(size, caller) else {
+    pub(crate) fn slip_in(&self, record: T, size: usize) -> Result<(), T> {
+        let Some(label) = Label::new(size, self.epoch()) else {
             return Err(record);
         };
-        let epoch = self.epoch();
-        self.push(Entry::One(record, Label { size, epoch }), queued);
+        let Some(queued) = self.state.ledger.admit_plainly(label.size()) else {
+            return Err(record);
+        };
+        self.push(Entry::One(record, label), queued);
         Ok(())
     }
 
@@ -87,17 +64,24 @@ impl<T> Queue<T> {
         };
         let one = Load::one(size);
         let choose = |present: Load, limit| present.fits(one, limit).then_some(one);
-        match self.state.ledger.admit(caller, choose) {
-            Ok(admitted) => {
-                let epoch = self.epoch();
-                self.push(Entry::One(record, Label { size, epoch }), admitted.queued);
-                Ok(())
-            }
+        let admitted = match self.state.ledger.admit(caller, choose) {
+            Ok(admitted) => admitted,
             Err(refusal) => {
                 *slot = Some(record);
-                Err(refusal)
+                return Err(refusal);
             }
-        }
+        };
+        let epoch = self.epoch();
+        let entry = match Label::new(size, epoch) {
+            Some(label) => Entry::One(record, label),
+            None => {
+                let mut run = self.stock.take_run();
+                run.load_one(record, size);
+                Entry::Run(run, epoch)
+            }
+        };
+        self.push(entry, admitted.queued);
+        Ok(())
     }
 
     /// Pushes an entry whose admission left `queued` in the queue. None of the caller's code may
@@ -111,13 +95,13 @@ impl<T> Queue<T> {
 
     #[inline]
     pub(crate) fn epoch(&self) -> Epoch {
-        Epoch::MIN | self.cuts.load(Relaxed)
+        Epoch(self.cuts.load(Relaxed))
     }
 
     /// A position would not do as the boundary: a record admitted before the cut can reach the
     /// ring behind one enqueued after it. So entries carry their epoch, and a batch has only one.
     pub(crate) fn cut(&self) {
-        self.cuts.fetch_add(2, Relaxed);
+        self.cuts.fetch_add(Epoch::STEP, Relaxed);
         self.state.hurry();
     }
 }

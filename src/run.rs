@@ -54,6 +54,14 @@ impl<T> Run<T> {
         self.swap_records(records);
     }
 
+    /// Makes this empty run the holder of one record.
+    pub(crate) fn load_one(&mut self, record: T, size: usize) {
+        self.sizes.clear();
+        self.sizes.push(size);
+        self.records.push_back(record);
+        self.weight = Load::one(size).bytes;
+    }
+
     /// Trades buffers with `records`. Nothing is copied unless the run has been split.
     pub(crate) fn swap_records(&mut self, records: &mut Vec<T>) {
         let theirs = VecDeque::from(mem::take(records));

@@ -20,6 +20,9 @@ pub(crate) struct Settings {
     pub(crate) batch: Load,
     /// The queued load at which a batch is due without further cause.
     pub(crate) due: Load,
+    /// The count at which a consumer starts to pop, so that little is left when the batch is due.
+    /// Nothing depends on it but latency.
+    pub(crate) head_start: u64,
     pub(crate) poll_interval: Duration,
     pub(crate) dispatch_interval: Option<Duration>,
     pub(crate) acknowledged: bool,

@@ -1,8 +1,9 @@
 //! One call of `enqueue_batch`: the caller's records on their way in, piece by piece.
 
 use crate::admission::Verdict;
+use crate::entry::Entry;
 use crate::ledger::Caller;
-use crate::queue::{Entry, Queue};
+use crate::queue::Queue;
 use crate::run::Run;
 
 /// When this is dropped, the records that were not accepted are back in the caller's vector.

@@ -10,7 +10,7 @@ use crate::line::Line;
 use crate::load::Load;
 use crate::settings::Settings;
 use crate::signal::{Fenced, Signal};
-use crate::sync::{AtomicU64, Mutex};
+use crate::sync::{AtomicU64, Mutex, Yielder};
 use crate::trace;
 
 /// What becomes of records that leave the queue.
@@ -30,6 +30,7 @@ pub(crate) struct State {
     pub(crate) line: CachePadded<Mutex<Line>>,
     /// Records that `enqueue_or_drop` has dropped.
     pub(crate) dropped: CachePadded<AtomicU64>,
+    pub(crate) yielder: CachePadded<Yielder>,
     /// Producers wait here. While it is armed, one has been refused, and so a batch is due.
     pub(crate) room: CachePadded<Signal>,
     /// Consumers wait here for a batch to become due.
@@ -55,6 +56,7 @@ impl State {
             book: Mutex::new(book).into(),
             line: CachePadded::default(),
             dropped: CachePadded::default(),
+            yielder: Yielder::new().into(),
             room: CachePadded::default(),
             due: Signal::default(),
             arrival: Signal::default(),
@@ -68,8 +70,8 @@ impl State {
         let fenced = Fenced::after_push();
         // For a consumer that is idle, or found this record counted but not yet in the ring.
         self.arrival.notify(fenced);
-        if queued.reaches(self.settings.due) {
-            // Only an admission fills a batch, so the producer that filled it comes by here.
+        // Only an admission fills a batch, so the producer that filled it comes by here.
+        if queued.reaches(self.settings.due) || queued.count == self.settings.head_start {
             self.due.notify(fenced);
         }
     }
@@ -134,6 +136,7 @@ impl State {
 
     /// Follows each release of the ledger, outside every lock.
     pub(crate) fn released(&self) {
+        self.yielder.count_batch();
         let fenced = Fenced::new();
         // There is room for producers, and a flush may have its answer.
         self.room.notify(fenced);

@@ -18,6 +18,8 @@ pub(crate) type Polled<T> = Result<Batch<T>, PollError>;
 
 /// The queue as the holder of the turn finds it.
 struct View {
+    /// From just before the look, so records that it does not count arrived later.
+    time: Instant,
     taken: u64,
     queued: Load,
     /// Whatever is queued is due: the queue is closed, a producer is blocked, or it was asked for.
@@ -26,6 +28,7 @@ struct View {
 
 impl View {
     fn of(state: &State) -> Result<Self, PollError> {
+        let time = Instant::now();
         let book = state.book.lock();
         let reading = state.ledger.read();
         // Only at count zero, because a record may be admitted and not yet in the ring.
@@ -38,6 +41,7 @@ impl View {
             Some(failure) => Err(PollError::Failed(failure.clone())),
             None if ended => Err(PollError::Closed),
             None => Ok(Self {
+                time,
                 taken: book.delivery.taken,
                 queued: reading.queued,
                 urgent: reading.closed
@@ -45,6 +49,10 @@ impl View {
                     || book.delivery.taken < book.due_until,
             }),
         }
+    }
+
+    fn is_past(&self, deadline: Deadline) -> bool {
+        deadline <= Deadline::At(self.time)
     }
 }
 
@@ -83,59 +91,62 @@ impl<'q, T> Take<'q, T> {
     }
 
     fn attempt_with(&mut self, turn: &mut Turn<T>) -> Step<'q, Polled<T>> {
-        let queue = self.queue;
-        let state = &*queue.state;
-        // Before the view, so that what the view does not count arrived later.
-        let now = Instant::now();
-        let view = match View::of(state) {
+        let view = match View::of(&self.queue.state) {
             Ok(view) => view,
             Err(end) => return Step::Done(self.last_drops(turn, end)),
         };
-        let sighting = Sighting {
-            end: view.taken + view.queued.count,
-            time: now,
-        };
-        if view.queued.count == 0 || self.idle_at == Some(view.taken) {
-            // There is no oldest record, or it has just woken us.
-            turn.age.restart(now);
+        if self.idle_at.take() == Some(view.taken) || view.queued.count == 0 {
+            // The oldest record has just woken us, or there is none.
+            turn.age.restart(view.time);
         }
-        self.idle_at = None;
-
-        let (signal, timer) = if view.queued.count == 0 {
-            // The first record is due at once if it is urgent, and may have to start a timer.
-            if view.urgent || self.deadline.is_none() || state.settings.dispatch_interval.is_some()
-            {
-                self.idle_at = Some(view.taken);
-                (&state.arrival, Deadline::Never)
-            } else {
-                (&state.due, Deadline::Never)
-            }
-        } else {
-            let timer = self.timer(turn);
-            let ripe = timer <= Deadline::At(now);
-            if ripe && state.settings.dispatch_interval.is_some() {
-                // A tick releases the whole backlog.
-                state.hurry();
-                turn.age.restart(now);
-            }
-            let urgent = view.urgent || ripe;
-            if urgent || view.queued.reaches(state.settings.due) {
-                let complete = (turn.assembly).fill(queue, state.settings.batch, view.queued.count);
-                if complete || (urgent && !turn.assembly.is_empty()) {
-                    return Step::Done(Ok(self.hand_out(turn, sighting)));
-                }
-                // A record is admitted but not yet pushed, and its producer will notify.
-                (&state.arrival, if ripe { Deadline::Never } else { timer })
-            } else {
-                (&state.due, timer)
-            }
+        let step = match view.queued.count {
+            0 => self.wait_for_records(&view),
+            _ => self.assemble(turn, &view),
         };
-        match self.deadline {
-            Some(deadline) if deadline <= Deadline::At(now) => {
+        match (step, self.deadline) {
+            (Step::Wait(..), Some(deadline)) if view.is_past(deadline) => {
                 Step::Done(Ok(Batch::empty(view.taken, 0)))
             }
-            deadline => Step::Wait(signal, timer.min(deadline.unwrap_or(Deadline::Never))),
+            (Step::Wait(signal, timer), Some(deadline)) => Step::Wait(signal, timer.min(deadline)),
+            (step, _) => step,
         }
+    }
+
+    fn wait_for_records(&mut self, view: &View) -> Step<'q, Polled<T>> {
+        let state = &self.queue.state;
+        // The first record is due at once if things are urgent, and may have to start a timer.
+        if view.urgent || self.deadline.is_none() || state.settings.dispatch_interval.is_some() {
+            self.idle_at = Some(view.taken);
+            return Step::Wait(&state.arrival, Deadline::Never);
+        }
+        Step::Wait(&state.due, Deadline::Never)
+    }
+
+    fn assemble(&self, turn: &mut Turn<T>, view: &View) -> Step<'q, Polled<T>> {
+        let (queue, state) = (self.queue, &self.queue.state);
+        let settings = &state.settings;
+        let timer = self.timer(turn);
+        let ripe = view.is_past(timer);
+        if ripe && settings.dispatch_interval.is_some() {
+            // A tick releases the whole backlog.
+            state.hurry();
+            turn.age.restart(view.time);
+        }
+        let urgent = view.urgent || ripe;
+        if !urgent && !view.queued.reaches(settings.due) {
+            // Once only: a consumer that follows on the producers' heels slows them down.
+            if view.queued.count >= settings.head_start && turn.assembly.is_empty() {
+                turn.assembly
+                    .fill(queue, settings.batch, settings.batch.count);
+            }
+            return Step::Wait(&state.due, timer);
+        }
+        let complete = turn.assembly.fill(queue, settings.batch, view.queued.count);
+        if complete || (urgent && !turn.assembly.is_empty()) {
+            return Step::Done(Ok(self.hand_out(turn, view)));
+        }
+        // A record is admitted but not yet pushed, and its producer will notify.
+        Step::Wait(&state.arrival, if ripe { Deadline::Never } else { timer })
     }
 
     /// When the records that are queued become due by time alone.
@@ -148,12 +159,13 @@ impl<'q, T> Take<'q, T> {
         }
     }
 
-    fn hand_out(&self, turn: &mut Turn<T>, sighting: Sighting) -> Batch<T> {
+    fn hand_out(&self, turn: &mut Turn<T>, view: &View) -> Batch<T> {
         let Queue { state, stock, .. } = self.queue;
         let assembled = turn.assembly.finish();
         let load = assembled.load;
         let start = state.book_out(load, Exit::Batch);
-        turn.age.advance(start + load.count, sighting);
+        let (end, time) = (view.taken + view.queued.count, view.time);
+        turn.age.advance(start + load.count, Sighting { end, time });
         let receipt = Receipt::new(state, start, load.bytes);
         let dropped = self.new_drops(turn);
         Batch::new(assembled, start, dropped, receipt, Arc::clone(stock))

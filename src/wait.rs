@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use crate::signal::{Signal, Ticket};
-use crate::sync::{self, Instant};
+use crate::sync::{self, Instant, Yielder};
 
 /// The outcome of one attempt.
 pub(crate) enum Step<'q, R> {
@@ -43,7 +43,7 @@ impl Deadline {
 
 /// Repeats `attempt` until it is done, and sleeps in between. Only the attempt decides that time
 /// is up, so signals and spurious wakes shorten nothing.
-pub(crate) fn block<'q, R>(mut attempt: impl FnMut() -> Step<'q, R>) -> R {
+pub(crate) fn block<'q, R>(yielder: &Yielder, mut attempt: impl FnMut() -> Step<'q, R>) -> R {
     let mut yields = 0..sync::YIELDS;
     let mut announced: Option<Ticket<'q>> = None;
     loop {
@@ -55,7 +55,7 @@ pub(crate) fn block<'q, R>(mut attempt: impl FnMut() -> Step<'q, R>) -> R {
             // The attempt came after the announcement, so a later change will wake us.
             Some(ticket) if ticket.is_for(signal) => ticket.sleep(deadline.instant()),
             // The other side is often about to act, and a yield costs less than a sleep.
-            _ if yields.next().is_some() => sync::yield_now(),
+            _ if yields.next().is_some() && yielder.try_yield() => {}
             _ => announced = Some(signal.announce_thread()),
         }
     }

@@ -6,7 +6,6 @@ use super::suspend::{admit, suspend};
 use crate::admission::{FOREVER, Verdict};
 use crate::error::{EnqueueError, FlushError, TryEnqueueError};
 use crate::flush;
-use crate::ledger::Caller;
 use crate::producer::{Producer, give_back};
 use crate::shipment::Shipment;
 
@@ -55,7 +54,7 @@ impl<T> Producer<T> {
         timeout: Duration,
     ) -> Result<(), TryEnqueueError<T>> {
         let size = self.queue.sizer.size(&record);
-        let mut slot = match self.queue.slip_in(record, size, Caller::NonBlocking) {
+        let mut slot = match self.queue.slip_in(record, size) {
             Ok(()) => return Ok(()),
             Err(record) => Some(record),
         };

@@ -41,7 +41,7 @@ pub(super) async fn admit(
     timeout: Duration,
     mut offer: impl FnMut(Caller) -> Verdict,
 ) -> Verdict {
-    let mut admission = Admission::new(state, Caller::NonBlocking, timeout);
+    let mut admission = Admission::new(state, timeout);
     suspend(|| admission.attempt(&mut offer)).await
 }
 

@@ -3,7 +3,6 @@
 
 use std::sync::MutexGuard;
 pub(crate) use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
-pub(crate) use std::thread::yield_now;
 pub(crate) use std::time::Instant;
 
 pub(crate) use crossbeam_queue::ArrayQueue as Ring;
@@ -21,13 +20,19 @@ pub(crate) use {
     path = "futex.rs"
 )]
 mod parker;
-pub(crate) use parker::Parker;
+mod yielder;
 
-/// How often a waiting thread yields before it sleeps.
-pub(crate) const YIELDS: u32 = 4;
+pub(crate) use self::{parker::Parker, yielder::Yielder};
 
-/// How many times room may come and go before a waiting producer counts as starving.
-pub(crate) const PATIENCE: u32 = 4;
+/// How often a waiting thread yields before it sleeps. Together they take about as long as a sleep
+/// and its wake.
+pub(crate) const YIELDS: u32 = 32;
+
+/// How many times room may come and go before a waiting producer starves, however fast that is.
+pub(crate) const PATIENCE: u32 = 64;
+
+/// From this many records, popping a batch takes long enough to be worth an extra wake.
+pub(crate) const LARGE_BATCH: u64 = 512;
 
 /// Orders a push on the ring before the loads that follow it.
 ///
@@ -43,10 +48,12 @@ pub(crate) fn fence_after_push() {
     }
 }
 
-/// Lets the winner of a race run on for a moment, without giving up the thread.
-#[inline]
-pub(crate) fn pause(losses: u32) {
-    for _ in 0..1u32 << losses.min(6) {
+/// Stands back after a lost race, for longer with each loss in a row, up to a few microseconds.
+/// Two producers that alternate pass the ledger's cache line back and forth for every record; this
+/// gives the winner a stretch of its own. A yield would too, but it may cost a time slice.
+#[cold]
+pub(crate) fn give_way(losses: u64) {
+    for _ in 0..8 << losses.min(5) {
         std::hint::spin_loop();
     }
 }

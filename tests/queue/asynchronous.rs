@@ -181,17 +181,29 @@ tests! {
         assert!(batches.is_terminated() && block_on(batches.next()).is_none());
     }
 
-    fn the_gate_shuts_only_after_room_has_come_and_gone_and_opens_when_its_waiter_gives_up() {
+    fn the_gate_opens_when_its_own_waiter_gives_up() {
         let (producer, consumer) = by_bytes(10).max_batch_size(1).build().unwrap();
         fill(&producer, [1]);
         let mut large = [waiter(&producer, 10)];
         starve(&producer, &consumer, &mut large);
-        assert!(producer.metrics().batches > 1);
         drop(waiter(&producer, 1));
         assert!(producer.enqueue_timeout(1, Duration::ZERO).is_err());
         assert!(producer.try_enqueue(1).is_err());
         drop(large);
         assert_eq!(producer.try_enqueue(1), Ok(()));
+    }
+
+    fn behind_a_slow_sink_being_passed_over_once_is_enough() {
+        let (producer, consumer) = by_bytes(10).max_batch_size(1).build().unwrap();
+        fill(&producer, [1]);
+        let mut large = waiter(&producer, 10);
+        assert!(poll_once(&mut large).is_pending());
+        thread::sleep(Duration::from_millis(20));
+        assert!(poll_once(&mut large).is_pending());
+        fill(&producer, [1]);
+        assert_eq!(poll(&consumer), [1]);
+        assert!(poll_once(&mut large).is_pending());
+        assert!(producer.try_enqueue(1).is_err());
     }
 
     fn the_oldest_starving_record_goes_first() {

@@ -13,6 +13,17 @@ tests! {
         assert_eq!(reader.join().unwrap(), Vec::from_iter(0..10));
     }
 
+    fn a_large_batch_that_is_nearly_full_is_not_due_and_keeps_its_place() {
+        let (producer, consumer) = by_count(1000, 1000).build().unwrap();
+        let reader = spawn(&consumer, |consumer| poll(&consumer));
+        fill(&producer, 0..999);
+        thread::sleep(Duration::from_millis(20));
+        assert_eq!(producer.metrics().remaining_capacity, 1);
+        assert_eq!(consumer.drain(), Vec::from_iter(0..999));
+        fill(&producer, 0..1000);
+        assert_eq!(reader.join().unwrap(), Vec::from_iter(0..1000));
+    }
+
     fn a_batch_is_due_by_bytes_with_or_without_a_queue_limit() {
         for limit in [0, 100] {
             let (producer, consumer) = by_bytes(limit).max_batch_size_in_bytes(10).build().unwrap();

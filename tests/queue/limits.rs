@@ -22,7 +22,7 @@ tests! {
     }
 
     fn an_oversized_record_waits_for_an_empty_queue_and_is_alone_there() {
-        for size in [11, usize::MAX / 2, usize::MAX] {
+        for size in [11, 16 * MIB - 1, 16 * MIB, usize::MAX / 2, usize::MAX] {
             let (producer, consumer) = by_bytes(10).build().unwrap();
             fill(&producer, [0]);
             let oversized = blocked(&producer, size);

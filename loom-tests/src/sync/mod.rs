@@ -30,11 +30,26 @@ pub(crate) const YIELDS: u32 = 0;
 /// As low as it can be, so that small models reach the gate.
 pub(crate) const PATIENCE: u32 = 1;
 
+/// As low as it can be, so that small models assemble batches early.
+pub(crate) const LARGE_BATCH: u64 = 2;
+
 pub(crate) fn fence_after_push() {
     fence(Ordering::SeqCst);
 }
 
-/// loom's own yield would force another thread to run, which the kernel does not promise.
-pub(crate) fn yield_now() {}
+/// loom's own hint would force another thread to run, which a processor does not promise.
+pub(crate) fn give_way(_losses: u64) {}
 
-pub(crate) fn pause(_losses: u32) {}
+pub(crate) struct Yielder;
+
+impl Yielder {
+    pub(crate) fn new() -> Self {
+        Self
+    }
+
+    pub(crate) fn count_batch(&self) {}
+
+    pub(crate) fn try_yield(&self) -> bool {
+        false
+    }
+}

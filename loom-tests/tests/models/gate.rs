@@ -1,7 +1,6 @@
 //! The starvation gate. A future that is polled by hand puts a waiter into a known state.
 
 use std::pin::Pin;
-use std::task::{Context, Waker};
 
 use modelled::EnqueueError;
 use modelled::model::block_on;
@@ -18,8 +17,7 @@ fn waiter(producer: &Producer<Record>, record: Record) -> Waiter {
 }
 
 fn look(waiter: &mut Waiter) {
-    let mut cx = Context::from_waker(Waker::noop());
-    assert!(waiter.as_mut().poll(&mut cx).is_pending());
+    assert!(poll_once(waiter).is_pending());
 }
 
 /// A queue of ten bytes with a record of 1 in it, and a record of 10 that has shut the gate.

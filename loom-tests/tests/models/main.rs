@@ -7,8 +7,10 @@ mod edges;
 mod gate;
 mod tasks;
 mod timeouts;
+mod timers;
 mod turns;
 
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use loom::thread::{self, JoinHandle};
@@ -81,6 +83,11 @@ fn enqueue(
 
 fn poll(consumer: &Consumer<Record>) -> Vec<Record> {
     consumer.poll().unwrap().into_vec()
+}
+
+/// Polls a future once. Given the future itself, and no reference, it cancels it too.
+fn poll_once<R>(future: impl Future<Output = R>) -> Poll<R> {
+    std::pin::pin!(future).poll(&mut Context::from_waker(Waker::noop()))
 }
 
 /// All records up to the end of the stream, and how it ended.

@@ -1,19 +1,11 @@
 //! Tasks, alone and mixed with threads.
 
-use std::pin::pin;
-use std::task::{Context, Poll, Waker};
-
 use modelled::model::block_on;
 
 use super::*;
 
 fn poll_async(consumer: &Consumer<Record>) -> Vec<Record> {
     block_on(consumer.poll_async()).unwrap().into_vec()
-}
-
-/// Polls a future once, and drops it.
-fn cancel<R>(future: impl Future<Output = R>) -> Poll<R> {
-    pin!(future).poll(&mut Context::from_waker(Waker::noop()))
 }
 
 #[test]
@@ -47,7 +39,7 @@ fn a_cancelled_poll_loses_no_record_and_no_wake() {
     check(|| {
         let (producer, consumer) = by_count(1, 1).build().unwrap();
         let mut cancelled = Box::pin(consumer.poll_async());
-        assert!(cancel(&mut cancelled).is_pending());
+        assert!(poll_once(&mut cancelled).is_pending());
         let worker = spawn(&consumer, poll_async);
         producer.enqueue(1).unwrap();
         drop(cancelled);
@@ -62,7 +54,7 @@ fn a_cancelled_enqueue_leaves_its_record_in_one_place() {
         producer.enqueue(1).unwrap();
         let worker = spawn(&consumer, poll);
         let mut slot = Some(2);
-        let accepted = cancel(producer.enqueue_from_async(&mut slot)).is_ready();
+        let accepted = poll_once(producer.enqueue_from_async(&mut slot)).is_ready();
         assert_eq!(worker.join(), [1]);
         assert_eq!(accepted, slot.is_none());
         assert_eq!([Vec::from_iter(slot), consumer.drain()].concat(), [2]);

@@ -1,0 +1,9 @@
+//! The recycling workload, with mimalloc as the allocator of every contender.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() {
+    crossfire::detect_backoff_cfg();
+    print!("{}", compare::heap::recycling());
+}
