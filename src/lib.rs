@@ -110,3 +110,12 @@ pub use crate::receipt::Receipt;
 #[cfg(queue_model)]
 pub use crate::sync::model;
 pub use crate::watermark::{ForeignReceipt, Watermark};
+
+/// The manual's code, compiled and run as doctests.
+#[cfg(all(doctest, feature = "async"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/async.md")]
+#[doc = include_str!("../docs/debezium.md")]
+#[doc = include_str!("../docs/delivery.md")]
+#[doc = include_str!("../docs/tuning.md")]
+struct Manual;

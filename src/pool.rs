@@ -52,11 +52,14 @@ struct Shelves<T> {
 struct Allowance(AtomicUsize);
 
 impl Allowance {
-    /// Takes `wanted`, or as much as is left.
-    fn take(&self, wanted: usize) -> usize {
-        let take = |left: usize| Some(left.saturating_sub(wanted));
-        let (Ok(left) | Err(left)) = self.0.fetch_update(Relaxed, Relaxed, take);
-        left.min(wanted)
+    fn left(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
+    /// Takes all of `wanted`, or nothing.
+    fn take(&self, wanted: usize) -> bool {
+        let take = |left: usize| left.checked_sub(wanted);
+        self.0.fetch_update(Relaxed, Relaxed, take).is_ok()
     }
 
     fn give(&self, amount: usize) {
@@ -100,27 +103,11 @@ impl<T> Pool<T> {
     /// ```
     pub fn recycle(&self, mut batch: Batch<T>) {
         let shelves = &*self.0;
-        let records = &mut batch.records;
-        let mut bytes = shelves.sizer.total(records);
-        let (granted_count, granted_bytes) = (
-            shelves.records.take(records.len()),
-            shelves.bytes.take(bytes),
-        );
-        let mut count = records.len();
-        if granted_count < count || granted_bytes < bytes || bytes == usize::MAX {
-            (count, bytes) = (0, 0);
-            for record in &records[..granted_count] {
-                let size = shelves.sizer.size(record);
-                if size > granted_bytes - bytes {
-                    break;
-                }
-                (count, bytes) = (count + 1, bytes + size);
-            }
-            shelves.give(granted_count - count, granted_bytes - bytes);
-        }
-        if count > 0 {
+        // The sizer may panic, so it runs before anything is taken.
+        let (count, bytes) = shelves.front(&batch);
+        if count > 0 && shelves.take(count, bytes) {
             let mut kept = shelves.empty.pop().unwrap_or_default();
-            kept.extend(records.drain(..count));
+            kept.extend(batch.records.drain(..count));
             if let Err(_overflow) = shelves.full.push((kept, bytes)) {
                 shelves.give(count, bytes);
             }
@@ -144,6 +131,24 @@ impl<T> Pool<T> {
 }
 
 impl<T> Shelves<T> {
+    /// The count and bytes of the longest front of `records` for which there is room now.
+    fn front(&self, records: &[T]) -> (usize, usize) {
+        let records = &records[..records.len().min(self.records.left())];
+        self.sizer.front(records, self.bytes.left())
+    }
+
+    /// Takes both amounts, or neither if another consumer was quicker.
+    fn take(&self, records: usize, bytes: usize) -> bool {
+        if !self.records.take(records) {
+            return false;
+        }
+        let taken = self.bytes.take(bytes);
+        if !taken {
+            self.records.give(records);
+        }
+        taken
+    }
+
     fn give(&self, records: usize, bytes: usize) {
         self.records.give(records);
         self.bytes.give(bytes);

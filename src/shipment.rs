@@ -17,12 +17,12 @@ pub(crate) struct Shipment<'a, T> {
 impl<'a, T> Shipment<'a, T> {
     /// Sizes all records before any is admitted, so a panicking sizer leaves the queue as it was.
     pub(crate) fn new(queue: &'a Queue<T>, home: &'a mut Vec<T>) -> Self {
-        let rest = (!home.is_empty()).then(|| {
-            let mut run = queue.stock.take_run();
-            run.load(home, &*queue.sizer);
-            run
-        });
-        Self { queue, home, rest }
+        let rest = (!home.is_empty()).then(|| queue.stock.take_run());
+        let mut shipment = Self { queue, home, rest };
+        if let Some(run) = &mut shipment.rest {
+            run.load(shipment.home, &*queue.sizer);
+        }
+        shipment
     }
 
     pub(crate) fn is_done(&self) -> bool {
@@ -57,7 +57,10 @@ impl<'a, T> Shipment<'a, T> {
 impl<T> Drop for Shipment<'_, T> {
     fn drop(&mut self) {
         if let Some(mut rest) = self.rest.take() {
-            rest.swap_records(self.home);
+            // After a panic in the sizer, the records have never left.
+            if self.home.is_empty() {
+                rest.swap_records(self.home);
+            }
             self.queue.stock.put_run(rest);
         }
     }

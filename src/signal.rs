@@ -51,6 +51,8 @@ pub(crate) struct Signal {
     tasks: AtomicU32,
     #[cfg(feature = "async")]
     wakers: sync::Event,
+    #[cfg(feature = "async")]
+    tasks_woken_at: sync::Mutex<Option<Instant>>,
 }
 
 impl Signal {
@@ -78,8 +80,17 @@ impl Signal {
         }
         #[cfg(feature = "async")]
         if self.tasks.load(Relaxed) != 0 {
+            *self.tasks_woken_at.lock() = Some(Instant::now());
             self.wakers.notify(usize::MAX);
         }
+    }
+
+    /// When this last woke tasks. Unlike a thread, a task may not run until long after.
+    pub(crate) fn tasks_woken_at(&self) -> Option<Instant> {
+        #[cfg(feature = "async")]
+        return *self.tasks_woken_at.lock();
+        #[cfg(not(feature = "async"))]
+        None
     }
 
     /// Arms the signal, and returns a number that stays the same until it is next notified.

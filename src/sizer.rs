@@ -9,9 +9,14 @@ pub(crate) trait Sizer<T>: Send + Sync {
     /// run costs one dynamic call.
     fn size_all(&self, records: &[T], sizes: &mut Vec<usize>) -> u64;
 
-    /// The sum of the sizes, saturated.
-    fn total(&self, records: &[T]) -> usize {
-        (records.iter()).fold(0, |sum, record| sum.saturating_add(self.size(record)))
+    /// The count and size of the longest front of `records` that has at most `most` bytes.
+    fn front(&self, records: &[T], most: usize) -> (usize, usize) {
+        let mut left = most;
+        let fits = |record: &&T| {
+            let rest = left.checked_sub(self.size(record));
+            rest.map(|rest| left = rest).is_some()
+        };
+        (records.iter().take_while(fits).count(), most - left)
     }
 }
 

@@ -144,16 +144,7 @@ impl State {
     }
 
     pub(crate) fn close(&self) {
-        let first = self.ledger.close();
-        // Everyone's answer may have changed. A second close wakes too: it may bring a failure.
-        let fenced = Fenced::new();
-        self.room.notify(fenced);
-        self.due.notify(fenced);
-        self.arrival.notify(fenced);
-        self.progress.notify(fenced);
-        if first {
-            trace::closed();
-        }
+        self.closed(self.ledger.close());
     }
 
     pub(crate) fn fail(&self, failure: Failure) {
@@ -162,11 +153,25 @@ impl State {
         if first {
             book.failure = Some(failure.clone());
         }
+        // Under the lock, so that a poll sees both or neither: a failure never looks like a close,
+        // and no record is accepted once a poll has failed.
+        let was_open = self.ledger.close();
         drop(book);
-        // The failure is booked first, so whoever sees the queue closed also finds why.
-        self.close();
+        self.closed(was_open);
         if first {
             trace::failed();
+        }
+    }
+
+    fn closed(&self, was_open: bool) {
+        // Everyone's answer may have changed. A second close wakes too: it may bring a failure.
+        let fenced = Fenced::new();
+        self.room.notify(fenced);
+        self.due.notify(fenced);
+        self.arrival.notify(fenced);
+        self.progress.notify(fenced);
+        if was_open {
+            trace::closed();
         }
     }
 

@@ -51,6 +51,13 @@ impl View {
         }
     }
 
+    fn sighting(&self) -> Sighting {
+        Sighting {
+            end: self.taken + self.queued.count,
+            time: self.time,
+        }
+    }
+
     fn is_past(&self, deadline: Deadline) -> bool {
         deadline <= Deadline::At(self.time)
     }
@@ -61,8 +68,8 @@ pub(crate) struct Take<'q, T> {
     queue: &'q Queue<T>,
     /// When a poll returns what there is. `next_batch` has none, and goes by the oldest record.
     deadline: Option<Deadline>,
-    /// The position of the record whose arrival it waits for.
-    idle_at: Option<u64>,
+    /// The look that found the queue empty, while it waits for the next record's arrival.
+    idle: Option<Sighting>,
 }
 
 impl<'q, T> Take<'q, T> {
@@ -77,7 +84,7 @@ impl<'q, T> Take<'q, T> {
         Self {
             queue,
             deadline: None,
-            idle_at: None,
+            idle: None,
         }
     }
 
@@ -95,9 +102,14 @@ impl<'q, T> Take<'q, T> {
             Ok(view) => view,
             Err(end) => return Step::Done(self.last_drops(turn, end)),
         };
-        if self.idle_at.take() == Some(view.taken) || view.queued.count == 0 {
-            // The oldest record has just woken us, or there is none.
+        let idle = self.idle.take().filter(|idle| idle.end == view.taken);
+        if view.queued.count == 0 {
             turn.age.restart(view.time);
+        } else if let Some(idle) = idle {
+            // The oldest record has woken us: just now, unless this is a task that was polled late.
+            let woken = self.queue.state.arrival.tasks_woken_at();
+            let woken = woken.filter(|&at| at >= idle.time);
+            turn.age.restart(woken.unwrap_or(view.time));
         }
         let step = match view.queued.count {
             0 => self.wait_for_records(&view),
@@ -116,7 +128,7 @@ impl<'q, T> Take<'q, T> {
         let state = &self.queue.state;
         // The first record is due at once if things are urgent, and may have to start a timer.
         if view.urgent || self.deadline.is_none() || state.settings.dispatch_interval.is_some() {
-            self.idle_at = Some(view.taken);
+            self.idle = Some(view.sighting());
             return Step::Wait(&state.arrival, Deadline::Never);
         }
         Step::Wait(&state.due, Deadline::Never)
@@ -164,8 +176,7 @@ impl<'q, T> Take<'q, T> {
         let assembled = turn.assembly.finish();
         let load = assembled.load;
         let start = state.book_out(load, Exit::Batch);
-        let (end, time) = (view.taken + view.queued.count, view.time);
-        turn.age.advance(start + load.count, Sighting { end, time });
+        turn.age.advance(start + load.count, view.sighting());
         let receipt = Receipt::new(state, start, load.bytes);
         let dropped = self.new_drops(turn);
         Batch::new(assembled, start, dropped, receipt, Arc::clone(stock))

@@ -7,8 +7,19 @@ use std::time::Duration;
 macro_rules! event {
     ($level:ident, $($fields:tt)*) => {
         #[cfg(feature = "tracing")]
-        tracing::$level!(target: "change_event_queue", $($fields)*);
+        unless_nested(|| tracing::$level!(target: "change_event_queue", $($fields)*));
     };
+}
+
+/// A subscriber may log into this very queue, and block there. Reporting that would never end.
+#[cfg(feature = "tracing")]
+fn unless_nested(report: impl FnOnce()) {
+    thread_local!(static REPORTING: std::cell::RefCell<()> = const { std::cell::RefCell::new(()) });
+    REPORTING.with(|reporting| {
+        if let Ok(_outermost) = reporting.try_borrow_mut() {
+            report();
+        }
+    });
 }
 
 pub(crate) fn blocked() {

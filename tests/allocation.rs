@@ -2,6 +2,8 @@
 
 mod common;
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use change_event_queue::{Builder, Consumer, Pool, Producer};
 use common::allocator::{Counting, usage};
 
@@ -59,6 +61,27 @@ fn batch_enqueues_allocate_nothing_in_the_steady_state() {
             take_all(&consumer, false);
         });
     }
+}
+
+#[test]
+fn a_panicking_sizer_does_not_use_up_the_spare_buffers() {
+    let sizer = |record: &Record| match record[0] {
+        0 => resume_unwind(Box::new(())),
+        _ => 1,
+    };
+    let (producer, consumer) = builder().sizer(sizer).build().unwrap();
+    let mut run = Vec::new();
+    let mut lap = || {
+        run.resize(4096, [7; 4]);
+        producer.enqueue_batch(&mut run).unwrap();
+        take_all(&consumer, false);
+    };
+    for _ in 0..40 {
+        lap();
+        let enqueue = AssertUnwindSafe(|| producer.enqueue_batch(&mut vec![[0; 4]]));
+        assert!(catch_unwind(enqueue).is_err());
+    }
+    assert_eq!(usage(lap).allocations, 0);
 }
 
 #[test]

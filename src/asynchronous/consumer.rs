@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::stream::BatchStream;
-use super::suspend::suspend;
+use super::suspend::{step_aside, suspend};
 use crate::batch::Batch;
 use crate::consumer::Consumer;
 use crate::error::PollError;
@@ -42,7 +42,12 @@ impl<T> Consumer<T> {
     /// ```
     pub async fn poll_timeout_async(&self, timeout: Duration) -> Result<Batch<T>, PollError> {
         let mut take = Take::poll(&self.queue, timeout);
-        suspend(|| take.attempt()).await
+        let batch = suspend(|| take.attempt()).await?;
+        // Never with something in hand, which cancelling would lose.
+        if batch.is_empty() && batch.dropped() == 0 {
+            step_aside().await;
+        }
+        Ok(batch)
     }
 
     /// The async form of [`next_batch`](Self::next_batch).

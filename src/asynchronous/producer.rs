@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::suspend::{admit, suspend};
+use super::suspend::{admit, step_aside, suspend};
 use crate::admission::{FOREVER, Verdict};
 use crate::error::{EnqueueError, FlushError, TryEnqueueError};
 use crate::flush;
+use crate::ledger::Refusal;
 use crate::producer::{Producer, give_back};
 use crate::shipment::Shipment;
 
@@ -59,6 +60,9 @@ impl<T> Producer<T> {
             Err(record) => Some(record),
         };
         let verdict = self.admit_from(&mut slot, size, timeout).await;
+        if verdict == Err(Refusal::Full) {
+            step_aside().await;
+        }
         give_back(verdict, slot)
     }
 
@@ -66,7 +70,8 @@ impl<T> Producer<T> {
     /// is accepted. If the queue is closed, it stays there.
     ///
     /// # Cancelling
-    /// Is safe: the record is still in `slot`. This is the one to use in a `select!` loop.
+    /// Is safe: the record is still in `slot`. This is the one to use in a `select!` loop. But the
+    /// room that was kept for it is given up, so keep one future for as long as you mean to send.
     ///
     /// ```
     /// # let (producer, consumer) = change_event_queue::Builder::new().build().unwrap();
@@ -74,9 +79,10 @@ impl<T> Producer<T> {
     /// # runtime.unwrap().block_on(async {
     /// let mut keep_alive = tokio::time::interval(std::time::Duration::from_secs(10));
     /// let mut slot = Some("insert");
-    /// while slot.is_some() {
+    /// let mut enqueue = std::pin::pin!(producer.enqueue_from_async(&mut slot));
+    /// loop {
     ///     tokio::select! {
-    ///         accepted = producer.enqueue_from_async(&mut slot) => accepted.unwrap(),
+    ///         accepted = &mut enqueue => break accepted.unwrap(),
     ///         _ = keep_alive.tick() => println!("still here"),
     ///     }
     /// }
@@ -144,7 +150,11 @@ impl<T> Producer<T> {
     /// # });
     /// ```
     pub async fn flush_timeout_async(&self, timeout: Duration) -> Result<(), FlushError> {
-        suspend(flush::start(&self.queue.state, timeout)).await
+        let outcome = suspend(flush::start(&self.queue.state, timeout)).await;
+        if outcome == Err(FlushError::Timeout) {
+            step_aside().await;
+        }
+        outcome
     }
 
     pub(super) fn admit_from(

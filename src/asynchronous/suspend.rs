@@ -45,6 +45,20 @@ pub(super) async fn admit(
     suspend(|| admission.attempt(&mut offer)).await
 }
 
+/// Lets other tasks run. A call that times out does this before it returns: with a timeout of zero
+/// it has never been pending, and a loop around it would keep the other end off a shared thread.
+pub(super) async fn step_aside() {
+    let mut stepped = false;
+    poll_fn(|cx| {
+        if std::mem::replace(&mut stepped, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
+}
+
 /// A timer that is set only when it is needed, and again only when the deadline moves.
 struct Alarm(Option<(Instant, Delay)>);
 

@@ -99,6 +99,38 @@ tests! {
         });
     }
 
+    fn loops_with_a_timeout_of_zero_share_a_thread() {
+        on_each_executor(|| {
+            let (producer, consumer) = by_count(1, 1).poll_interval(Duration::ZERO).build().unwrap();
+            let reader = async move {
+                let mut records = Vec::new();
+                while let Ok(batch) = consumer.poll_async().await {
+                    records.extend(batch);
+                }
+                assert_eq!(records, [1, 2, 3]);
+            };
+            let writer = async move {
+                for record in 1..=3 {
+                    while producer.enqueue_timeout_async(record, Duration::ZERO).await.is_err() {}
+                }
+                while producer.flush_timeout_async(Duration::ZERO).await.is_err() {}
+            };
+            vec![Box::pin(reader), Box::pin(writer)]
+        });
+    }
+
+    fn a_call_that_has_its_answer_is_ready_at_once() {
+        let (producer, consumer) = by_count(1, 1).build().unwrap();
+        fill(&producer, [1]);
+        assert_eq!(producer.enqueue_or_drop(2), Ok(false));
+        assert_eq!(consumer.drain(), [1]);
+        assert_eq!(poll_once(producer.flush_async()), Poll::Ready(Ok(())));
+        producer.close();
+        let dropped = poll_once(consumer.poll_async()).map_ok(|batch| batch.dropped());
+        assert_eq!(dropped, Poll::Ready(Ok(1)));
+        assert!(poll_once(producer.enqueue_async(3)).is_ready());
+    }
+
     fn timeouts_need_no_timer_from_the_runtime() {
         const WAIT: Duration = Duration::from_millis(10);
         on_each_executor(|| {

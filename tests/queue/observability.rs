@@ -120,9 +120,14 @@ fn tracing_reports_blocking_close_and_failure_but_no_content() {
     use std::io;
 
     thread_local!(static LOG: RefCell<Vec<u8>> = RefCell::default());
+    thread_local!(static FULL_QUEUE: RefCell<Option<Producer<&'static str>>> = RefCell::default());
     struct ThisThread;
     impl io::Write for ThisThread {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            // As a subscriber would that logs into the queue which it reports on.
+            if let Some(producer) = FULL_QUEUE.with_borrow(Clone::clone) {
+                assert!(producer.enqueue_timeout("", Duration::ZERO).is_err());
+            }
             LOG.with_borrow_mut(|log| log.write(bytes))
         }
 
@@ -141,11 +146,9 @@ fn tracing_reports_blocking_close_and_failure_but_no_content() {
     let mut buffered = producer.buffered();
     buffered.enqueue("secret").unwrap();
     buffered.enqueue("secret").unwrap();
-    assert!(
-        producer
-            .enqueue_timeout("secret", Duration::from_millis(1))
-            .is_err()
-    );
+    FULL_QUEUE.set(Some(producer.clone()));
+    assert!(producer.enqueue_timeout("secret", Duration::ZERO).is_err());
+    FULL_QUEUE.take();
     drop(buffered);
     producer.fail("cannot parse secret");
     producer.fail("again");

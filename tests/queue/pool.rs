@@ -1,5 +1,7 @@
 //! Recycling.
 
+use std::sync::{Arc, Barrier};
+
 use change_event_queue::{Batch, Pool};
 
 use super::*;
@@ -43,6 +45,36 @@ fn sizes_that_overflow_do_not_get_past_the_limit() {
         let pool = Pool::new(10, max_bytes, |&size| size);
         pool.recycle(batch(&[1, usize::MAX, usize::MAX]));
         assert_eq!(empty(&pool), [1]);
+    }
+}
+
+#[test]
+fn a_panicking_sizer_takes_no_room() {
+    let pool = Pool::new(2, 2, |&size| 1 / size);
+    assert!(panics(|| pool.recycle(batch(&[1, 0]))));
+    pool.recycle(batch(&[1, 1]));
+    assert_eq!(empty(&pool), [1, 1]);
+}
+
+#[test]
+fn a_batch_that_loses_the_race_for_room_is_dropped_and_takes_none() {
+    for (max_records, max_bytes) in [(2, 100), (100, 3)] {
+        let (sizing, resume) = (Arc::new(Barrier::new(2)), Arc::new(Barrier::new(2)));
+        let pauses = [Arc::clone(&sizing), Arc::clone(&resume)];
+        let pool = Pool::new(max_records, max_bytes, move |&size| {
+            if size == 2 {
+                pauses.iter().for_each(|pause| _ = pause.wait());
+            }
+            size
+        });
+        let loser = spawn(&pool, |pool| pool.recycle(batch(&[1, 2])));
+        sizing.wait();
+        pool.recycle(batch(&[1]));
+        resume.wait();
+        loser.join().unwrap();
+        assert_eq!(empty(&pool), [1]);
+        pool.recycle(batch(&[0; 100]));
+        assert_eq!(empty(&pool).len(), max_records);
     }
 }
 

@@ -72,6 +72,17 @@ fn fail_races_an_enqueue_and_drain_has_the_record() {
 }
 
 #[test]
+fn nothing_is_accepted_once_a_poll_has_failed() {
+    check(|| {
+        let (producer, consumer) = by_count(2, 2).build().unwrap();
+        let worker = spawn(&producer, |producer| producer.fail("lost"));
+        assert!(matches!(consumer.poll(), Err(PollError::Failed(_))));
+        assert!(producer.enqueue(1).is_err());
+        worker.join();
+    });
+}
+
+#[test]
 fn a_failure_never_looks_like_a_close() {
     for backlog_first in [false, true] {
         check(move || {
