@@ -109,9 +109,10 @@ impl Ledger {
     }
 
     /// The fast path: one try at admitting a record that plainly fits. Returns what is queued with
-    /// it. Each instruction here shows in the throughput, so every other case is left to `admit`.
+    /// it, and calls `lost` if another thread was quicker. Each instruction here shows in the
+    /// throughput, so every other case is left to `admit`.
     #[inline]
-    pub(crate) fn admit_plainly(&self, size: usize) -> Option<Load> {
+    pub(crate) fn admit_plainly(&self, size: usize, lost: impl FnOnce()) -> Option<Load> {
         let word = Word(self.word.load(Relaxed));
         let one = Load::one(size);
         if !word.has_slot(self.limit.count) || word.load().bytes + one.bytes > self.limit.bytes {
@@ -119,7 +120,7 @@ impl Ledger {
         }
         let queued = self.add(word, one);
         if queued.is_none() {
-            sync::give_way(0);
+            lost();
         }
         queued
     }
@@ -144,7 +145,7 @@ impl Ledger {
                 return Ok(Admitted { load, queued });
             }
             losses += 1;
-            sync::give_way(losses);
+            sync::back_off(losses);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::ledger::{Caller, Refusal};
 use crate::metrics::{Metrics, Monitor};
 use crate::queue::Queue;
 use crate::shipment::Shipment;
-use crate::sync::Ordering::Relaxed;
+use crate::sync::{Ordering::Relaxed, back_off};
 use crate::{flush, wait};
 
 /// Puts records into a queue. Clone it, or share it by reference.
@@ -67,8 +67,10 @@ impl<T> Producer<T> {
     #[inline]
     pub fn enqueue_timeout(&self, record: T, timeout: Duration) -> Result<(), TryEnqueueError<T>> {
         let size = self.queue.sizer.size(&record);
-        (self.queue.slip_in(record, size))
-            .or_else(|record| self.enqueue_slowly(record, size, timeout))
+        (self
+            .queue
+            .slip_in(record, size, || self.queue.state.give_way()))
+        .or_else(|record| self.enqueue_slowly(record, size, timeout))
     }
 
     /// Enqueues a record if there is room now. A refusal makes a batch due, as a blocked producer
@@ -86,7 +88,8 @@ impl<T> Producer<T> {
     #[inline]
     pub fn try_enqueue(&self, record: T) -> Result<(), TryEnqueueError<T>> {
         let size = self.queue.sizer.size(&record);
-        (self.queue.slip_in(record, size)).or_else(|record| self.try_enqueue_slowly(record, size))
+        (self.queue.slip_in(record, size, || back_off(0)))
+            .or_else(|record| self.try_enqueue_slowly(record, size))
     }
 
     /// Enqueues a record if there is room now, and otherwise drops and counts it. Returns whether

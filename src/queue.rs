@@ -45,12 +45,13 @@ impl<T> Queue<T> {
     }
 
     /// The fast path: pushes a record that plainly fits, and otherwise gives it back for `offer`.
+    /// It calls `lost` after a lost race.
     #[inline]
-    pub(crate) fn slip_in(&self, record: T, size: usize) -> Result<(), T> {
+    pub(crate) fn slip_in(&self, record: T, size: usize, lost: impl FnOnce()) -> Result<(), T> {
         let Some(label) = Label::new(size, self.epoch()) else {
             return Err(record);
         };
-        let Some(queued) = self.state.ledger.admit_plainly(label.size()) else {
+        let Some(queued) = self.state.ledger.admit_plainly(label.size(), lost) else {
             return Err(record);
         };
         self.push(Entry::One(record, label), queued);

@@ -76,6 +76,12 @@ impl State {
         }
     }
 
+    /// A producer that may block has lost a race for the ledger.
+    #[cold]
+    pub(crate) fn give_way(&self) {
+        self.yielder.give_way(|| self.ledger.read().queued.count);
+    }
+
     /// A producer found no room, which makes a batch due. Returns the round of `room`.
     pub(crate) fn refused(&self) -> u32 {
         let round = self.room.arm();

@@ -9,6 +9,7 @@ use crate::flush;
 use crate::ledger::Refusal;
 use crate::producer::{Producer, give_back};
 use crate::shipment::Shipment;
+use crate::sync::back_off;
 
 /// The async forms, with the feature `async`. They need no particular runtime.
 ///
@@ -55,7 +56,7 @@ impl<T> Producer<T> {
         timeout: Duration,
     ) -> Result<(), TryEnqueueError<T>> {
         let size = self.queue.sizer.size(&record);
-        let mut slot = match self.queue.slip_in(record, size) {
+        let mut slot = match self.queue.slip_in(record, size, || back_off(0)) {
             Ok(()) => return Ok(()),
             Err(record) => Some(record),
         };

@@ -48,11 +48,10 @@ pub(crate) fn fence_after_push() {
     }
 }
 
-/// Stands back after a lost race, for longer with each loss in a row, up to a few microseconds.
-/// Two producers that alternate pass the ledger's cache line back and forth for every record; this
-/// gives the winner a stretch of its own. A yield would too, but it may cost a time slice.
+/// Pauses after a lost race, for longer with each loss in a row, up to a few microseconds. It never
+/// yields, so it suits calls that must not block.
 #[cold]
-pub(crate) fn give_way(losses: u64) {
+pub(crate) fn back_off(losses: u64) {
     for _ in 0..8 << losses.min(5) {
         std::hint::spin_loop();
     }

@@ -19,6 +19,9 @@ const PENALTY: u32 = 32;
 /// The longest that it stays off, in case the process was merely stopped.
 const LONGEST_PENALTY: Duration = Duration::from_secs(1);
 
+/// Records a microsecond that one producer passes alone, but no two that share a cache line.
+const FLAT_OUT: u64 = 10;
+
 pub(crate) struct Yielder {
     origin: Instant,
     /// In microseconds since `origin`.
@@ -39,6 +42,27 @@ impl Yielder {
         // Cheaper than an atomic addition, and a lost count does no harm.
         let batches = self.batches.load(Relaxed);
         self.batches.store(batches.wrapping_add(1), Relaxed);
+    }
+
+    /// Stands back for a microsecond, and for up to 63 while `queued` shows a producer flat out.
+    ///
+    /// Two producers that alternate pass cache lines back and forth for every record, and together
+    /// reach a fraction of what one does alone. Producers that work between records stay below
+    /// that pace, and are not held up.
+    pub(crate) fn give_way(&self, queued: impl Fn() -> u64) {
+        // Each look takes the ledger's cache line from the winner, so the pauses double.
+        for micros in [1, 2, 4, 8, 16, 32] {
+            let (start, before) = (Instant::now(), queued());
+            while start.elapsed() < Duration::from_micros(micros) {
+                if !self.try_yield() {
+                    std::hint::spin_loop();
+                }
+            }
+            // A count that has fallen means that a batch has left, which is a brisk pace too.
+            if queued().abs_diff(before) < FLAT_OUT * micros {
+                return;
+            }
+        }
     }
 
     /// Yields, unless that is turned off, and returns whether it did.

@@ -68,6 +68,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let table = measure();
         report(name, &table.to_string())?;
         if let (Some(docs), Some(title)) = (&docs, title) {
+            fs::create_dir_all(docs.join("charts"))?;
             chart::draw(&table, title, &docs.join(format!("charts/{name}.svg")))?;
         }
     }

@@ -38,7 +38,7 @@ pub(crate) fn fence_after_push() {
 }
 
 /// loom's own hint would force another thread to run, which a processor does not promise.
-pub(crate) fn give_way(_losses: u64) {}
+pub(crate) fn back_off(_losses: u64) {}
 
 pub(crate) struct Yielder;
 
@@ -48,6 +48,8 @@ impl Yielder {
     }
 
     pub(crate) fn count_batch(&self) {}
+
+    pub(crate) fn give_way(&self, _queued: impl Fn() -> u64) {}
 
     pub(crate) fn try_yield(&self) -> bool {
         false
