@@ -149,6 +149,34 @@ tests! {
         });
     }
 
+    fn a_timer_is_set_again_when_its_deadline_comes_closer() {
+        let builder = by_count(4, 4).dispatch_interval(Duration::from_millis(50));
+        let (producer, consumer) = builder.build().unwrap();
+        let mut waiting = pin!(consumer.poll_async());
+        assert!(poll_once(&mut waiting).is_pending());
+        fill(&producer, [1]);
+        assert_eq!(*block_on(waiting).unwrap(), [1]);
+    }
+
+    fn a_poll_is_woken_only_for_a_due_batch_and_for_the_head_start_on_a_large_one() {
+        for (builder, expected) in [
+            (by_count(1000, 511), &[511][..]),
+            (by_count(1000, 512), &[448, 512]),
+            (by_count(1000, 512).dispatch_interval(HOUR), &[1, 1000]),
+        ] {
+            let (producer, consumer) = builder.build().unwrap();
+            let (mut waiting, wakes) = (pin!(consumer.poll_async()), Arc::<Wakes>::default());
+            let woken_at = (1..=expected[expected.len() - 1]).filter(|&count| {
+                assert_pending(waiting.as_mut(), &wakes);
+                // Setting a timer again may wake too.
+                wakes.0.store(0, Relaxed);
+                fill(&producer, [count]);
+                wakes.0.load(Relaxed) > 0
+            });
+            assert_eq!(Vec::from_iter(woken_at), expected);
+        }
+    }
+
     fn a_cancelled_poll_loses_nothing_and_strands_nobody() {
         let (producer, consumer) = by_count(1, 1).build().unwrap();
         let wakes = Arc::<Wakes>::default();

@@ -52,6 +52,6 @@ impl Yielder {
     pub(crate) fn give_way(&self, _queued: impl Fn() -> u64) {}
 
     pub(crate) fn try_yield(&self) -> bool {
-        false
+        unreachable!("a waiter yields at most `YIELDS` times")
     }
 }
