@@ -34,6 +34,20 @@ fn a_task_waits_for_the_turn() {
     });
 }
 
+/// The refusal makes the task wait for any record, where it had announced itself for a full batch.
+#[test]
+fn a_task_whose_signal_changes_announces_itself_again() {
+    check(|| {
+        let (producer, consumer) = by_bytes(10).acknowledged().build().unwrap();
+        producer.enqueue(5).unwrap();
+        let _held = consumer.try_poll().unwrap();
+        let worker = spawn(&consumer, poll_async);
+        assert!(producer.try_enqueue(6).is_err());
+        producer.enqueue(1).unwrap();
+        assert_eq!(worker.join(), [1]);
+    });
+}
+
 #[test]
 fn a_cancelled_poll_loses_no_record_and_no_wake() {
     check(|| {

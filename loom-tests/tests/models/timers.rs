@@ -64,7 +64,7 @@ fn a_record_that_came_unwatched_is_timed_from_the_last_look() {
     let looks: [Look; 3] = [
         |_, consumer| assert_eq!(next(consumer), None),
         |producer, consumer| (fill(producer, &[0]), drop(consumer.try_poll())).0,
-        |producer, consumer| (fill(producer, &[0]), drop(consumer.drain())).0,
+        |producer, consumer| (fill(producer, &[0, 0]), drop(consumer.drain())).0,
     ];
     for look in looks {
         check(move || {
