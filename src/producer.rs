@@ -67,10 +67,9 @@ impl<T> Producer<T> {
     #[inline]
     pub fn enqueue_timeout(&self, record: T, timeout: Duration) -> Result<(), TryEnqueueError<T>> {
         let size = self.queue.sizer.size(&record);
-        (self
-            .queue
-            .slip_in(record, size, || self.queue.state.give_way()))
-        .or_else(|record| self.enqueue_slowly(record, size, timeout))
+        let lost = || self.queue.state.give_way();
+        (self.queue.slip_in(record, size, lost))
+            .or_else(|record| self.enqueue_slowly(record, size, timeout))
     }
 
     /// Enqueues a record if there is room now. A refusal makes a batch due, as a blocked producer

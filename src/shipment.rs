@@ -18,6 +18,7 @@ impl<'a, T> Shipment<'a, T> {
     /// Sizes all records before any is admitted, so a panicking sizer leaves the queue as it was.
     pub(crate) fn new(queue: &'a Queue<T>, home: &'a mut Vec<T>) -> Self {
         let rest = (!home.is_empty()).then(|| queue.stock.take_run());
+        // Built first, so that its drop returns the run to the stock if the sizer panics.
         let mut shipment = Self { queue, home, rest };
         if let Some(run) = &mut shipment.rest {
             run.load(shipment.home, &*queue.sizer);

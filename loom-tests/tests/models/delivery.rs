@@ -24,17 +24,20 @@ fn settling_a_batch_wakes_a_producer() {
 }
 
 /// The consumer has nothing to take when the large record is refused, and must hear of the small.
+/// So its signal changes, and thread and task alike have to announce themselves again.
 #[test]
 fn a_record_behind_a_blocked_producer_is_due() {
-    check(|| {
-        let (producer, consumer) = by_bytes(10).acknowledged().build().unwrap();
-        producer.enqueue(5).unwrap();
-        let _held = consumer.try_poll().unwrap();
-        let worker = spawn(&consumer, poll);
-        assert!(producer.try_enqueue(6).is_err());
-        producer.enqueue(1).unwrap();
-        assert_eq!(worker.join(), [1]);
-    });
+    for poll in [poll, poll_async] {
+        check(move || {
+            let (producer, consumer) = by_bytes(10).acknowledged().build().unwrap();
+            producer.enqueue(5).unwrap();
+            let _held = consumer.try_poll().unwrap();
+            let worker = spawn(&consumer, poll);
+            assert!(producer.try_enqueue(6).is_err());
+            producer.enqueue(1).unwrap();
+            assert_eq!(worker.join(), [1]);
+        });
+    }
 }
 
 #[test]

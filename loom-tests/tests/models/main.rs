@@ -14,7 +14,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use loom::thread::{self, JoinHandle};
-use modelled::model::Options;
+use modelled::model::{Options, block_on};
 use modelled::{Builder, Consumer, PollError, Producer};
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -83,6 +83,10 @@ fn enqueue(
 
 fn poll(consumer: &Consumer<Record>) -> Vec<Record> {
     consumer.poll().unwrap().into_vec()
+}
+
+fn poll_async(consumer: &Consumer<Record>) -> Vec<Record> {
+    block_on(consumer.poll_async()).unwrap().into_vec()
 }
 
 /// Polls a future once. Given the future itself, and no reference, it cancels it too.

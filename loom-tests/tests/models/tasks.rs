@@ -1,12 +1,6 @@
 //! Tasks, alone and mixed with threads.
 
-use modelled::model::block_on;
-
 use super::*;
-
-fn poll_async(consumer: &Consumer<Record>) -> Vec<Record> {
-    block_on(consumer.poll_async()).unwrap().into_vec()
-}
 
 #[test]
 fn capacity_one_in_every_mix() {
@@ -31,20 +25,6 @@ fn a_task_waits_for_the_turn() {
         producer.enqueue_batch(&mut vec![1, 2]).unwrap();
         let worker = spawn(&consumer, poll_async);
         assert_eq!(sorted([poll(&consumer), worker.join()].concat()), [1, 2]);
-    });
-}
-
-/// The refusal makes the task wait for any record, where it had announced itself for a full batch.
-#[test]
-fn a_task_whose_signal_changes_announces_itself_again() {
-    check(|| {
-        let (producer, consumer) = by_bytes(10).acknowledged().build().unwrap();
-        producer.enqueue(5).unwrap();
-        let _held = consumer.try_poll().unwrap();
-        let worker = spawn(&consumer, poll_async);
-        assert!(producer.try_enqueue(6).is_err());
-        producer.enqueue(1).unwrap();
-        assert_eq!(worker.join(), [1]);
     });
 }
 

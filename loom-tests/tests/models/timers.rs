@@ -30,32 +30,20 @@ fn fill(producer: &Producer<Record>, records: &[Record]) {
 }
 
 #[test]
-fn a_record_that_wakes_an_idle_consumer_waits_the_whole_interval() {
-    check(|| {
-        let (producer, consumer) = by_count(8, 4).build().unwrap();
-        let mut idle = Box::pin(consumer.next_batch_async());
-        assert!(poll_once(&mut idle).is_pending());
-        wait(50);
-        fill(&producer, &[1]);
-        assert!(poll_once(&mut idle).is_pending());
-        drop(idle);
-        assert_due_in(10, &consumer, &[1]);
-    });
-}
-
-#[test]
-fn a_task_that_is_polled_late_times_the_record_from_its_wake() {
-    check(|| {
-        let (producer, consumer) = by_count(8, 4).build().unwrap();
-        let mut idle = Box::pin(consumer.next_batch_async());
-        assert!(poll_once(&mut idle).is_pending());
-        wait(50);
-        fill(&producer, &[1]);
-        wait(6);
-        assert!(poll_once(&mut idle).is_pending());
-        drop(idle);
-        assert_due_in(4, &consumer, &[1]);
-    });
+fn a_record_that_wakes_an_idle_consumer_is_timed_from_the_wake() {
+    for (polled_after, due_in) in [(0, 10), (6, 4)] {
+        check(move || {
+            let (producer, consumer) = by_count(8, 4).build().unwrap();
+            let mut idle = Box::pin(consumer.next_batch_async());
+            assert!(poll_once(&mut idle).is_pending());
+            wait(50);
+            fill(&producer, &[1]);
+            wait(polled_after);
+            assert!(poll_once(&mut idle).is_pending());
+            drop(idle);
+            assert_due_in(due_in, &consumer, &[1]);
+        });
+    }
 }
 
 #[test]
