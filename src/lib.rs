@@ -55,6 +55,10 @@ mod handles;
 
 mod queue;
 
+mod lanes;
+mod redelivery;
+mod state;
+
 // These three do not import each other.
 mod capacity;
 mod delivery;

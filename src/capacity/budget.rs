@@ -20,11 +20,11 @@ use crate::sys::{AtomicBool, AtomicU64};
 
 /// An amount in one word.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Word(pub(super) u64);
+pub(crate) struct Word(pub(crate) u64);
 
 impl Word {
     /// The most that a word holds.
-    pub(super) const MAX: Amount = Amount::new(MAX_RECORDS, MAX_BYTES);
+    pub(crate) const MAX: Amount = Amount::new(MAX_RECORDS, MAX_BYTES);
 
     /// The queue has no room for any record, and a refusal has already made a batch due. Another
     /// producer can then be refused without the lock.
@@ -32,13 +32,13 @@ impl Word {
     const BYTES_SHIFT: u32 = 26;
 
     #[inline]
-    pub(super) fn pack(amount: Amount) -> Self {
+    pub(crate) fn pack(amount: Amount) -> Self {
         debug_assert!(amount.within(Self::MAX));
         Self(amount.count + (amount.bytes << Self::BYTES_SHIFT))
     }
 
     #[inline]
-    pub(super) fn amount(self) -> Amount {
+    pub(crate) fn amount(self) -> Amount {
         Amount::new(self.0 % Self::FULL, self.0 >> Self::BYTES_SHIFT)
     }
 
@@ -52,7 +52,7 @@ impl Word {
 
     /// What is left after `amount` is taken, if there is that much.
     #[inline]
-    pub(super) fn less(self, amount: Amount) -> Option<Self> {
+    pub(crate) fn less(self, amount: Amount) -> Option<Self> {
         (amount.within(self.amount())).then(|| Self(self.0 - Self::pack(amount).0))
     }
 }
@@ -119,7 +119,7 @@ impl Budget {
 /// Its reads are relaxed. An enqueue that has returned, or whose record was popped, happened
 /// before them by other means, and one that races them is counted the next time.
 #[derive(Default)]
-pub(super) struct Issuer {
+pub(crate) struct Issuer {
     budget: Arc<Budget>,
     /// The word as it was last seen or written. While its count is zero, nobody else changes it.
     seen: Word,
@@ -127,17 +127,17 @@ pub(super) struct Issuer {
 }
 
 impl Issuer {
-    pub(super) fn budget(&self) -> Arc<Budget> {
+    pub(crate) fn budget(&self) -> Arc<Budget> {
         Arc::clone(&self.budget)
     }
 
-    pub(super) fn is_withdrawn(&self) -> bool {
+    pub(crate) fn is_withdrawn(&self) -> bool {
         self.seen.amount().count == 0
     }
 
     /// Returns what producers have taken since the last look.
     #[inline]
-    pub(super) fn look(&mut self) -> Amount {
+    pub(crate) fn look(&mut self) -> Amount {
         if self.is_withdrawn() {
             return Amount::ZERO;
         }
@@ -147,7 +147,7 @@ impl Issuer {
 
     /// Takes all permits back, and returns what producers have taken since the last look.
     #[inline]
-    pub(super) fn withdraw(&mut self) -> Amount {
+    pub(crate) fn withdraw(&mut self) -> Amount {
         if self.is_withdrawn() {
             return Amount::ZERO;
         }
@@ -156,13 +156,13 @@ impl Issuer {
     }
 
     /// Whether `issue` can get to `permits` by adding to the word.
-    pub(super) fn can_grow_to(&self, permits: Amount) -> bool {
+    pub(crate) fn can_grow_to(&self, permits: Amount) -> bool {
         self.is_withdrawn() || self.seen.amount().within(permits)
     }
 
     /// Makes the budget `permits`, less whatever producers have taken since the last look.
     #[inline]
-    pub(super) fn issue(&mut self, permits: Amount, full: bool) {
+    pub(crate) fn issue(&mut self, permits: Amount, full: bool) {
         debug_assert!(self.can_grow_to(permits) && (!full || permits.count == 0));
         let word = Word(Word::pack(permits).0 | if full { Word::FULL } else { 0 });
         if word == self.seen {
@@ -177,7 +177,7 @@ impl Issuer {
         self.seen = word;
     }
 
-    pub(super) fn show_line(&mut self, has_line: bool) {
+    pub(crate) fn show_line(&mut self, has_line: bool) {
         if std::mem::replace(&mut self.has_line, has_line) != has_line {
             self.budget.has_line.store(has_line, Relaxed);
         }

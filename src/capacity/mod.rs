@@ -23,13 +23,12 @@
 //! - Permits are not records. They never make a batch due or show in a gauge.
 
 mod budget;
-mod lease;
 mod limits;
 mod semaphore;
 mod waiters;
 
-pub(crate) use self::budget::{Budget, Miss};
-pub(crate) use self::lease::Lease;
+pub(crate) use self::budget::{Budget, Miss, Word};
 pub(crate) use self::limits::{BYTES, LimitValues, RECORDS, check};
 pub(crate) use self::semaphore::{Refusal, Semaphore};
 pub(crate) use self::waiters::Request;
+pub(crate) use crate::lanes::lease::Lease;

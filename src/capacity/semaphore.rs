@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::budget::{Budget, Issuer, Word};
-use super::lease::{Lease, Leases};
 use super::limits::LimitValues;
 use super::waiters::{Request, Waiters};
 use crate::amount::{Amount, MAX_WEIGHT};
+use crate::lanes::lease::{Lease, Leases};
 use crate::list::Key;
 use crate::wait::{Waiter, Wakeups};
 

@@ -1,9 +1,9 @@
 //! Taking all records at once, for `Consumer::drain` and for the last consumer's drop.
 
-use super::Queue;
-use super::consumers::Interest;
-use super::state::Locked;
 use crate::delivery::Loss;
+use crate::queue::Queue;
+use crate::state::consumers::Interest;
+use crate::state::locked::Locked;
 use crate::wait::{self, Deadline, Step};
 
 impl<T> Queue<T> {
@@ -52,7 +52,7 @@ impl<T> Queue<T> {
     /// Drops the records of a closed queue that has no consumer left.
     ///
     /// They are accounted for first, because a record's drop may call back into the queue.
-    pub(super) fn discard_all(&self, state: Locked<'_>) {
+    pub(crate) fn discard_all(&self, state: Locked<'_>) {
         let mut locked = self.recall(state);
         let state = &mut *locked;
         let returned = (self.home).lose_returned(&self.shared, state, Loss::NoConsumer);

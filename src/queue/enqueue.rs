@@ -5,11 +5,11 @@
 
 use std::time::Duration;
 
-use super::Queue;
-use super::offer::{Leftover, Offer};
-use super::state::Locked;
 use crate::capacity::{Miss, Refusal, Request};
 use crate::list::Key;
+use crate::queue::Queue;
+use crate::queue::offer::{Leftover, Offer};
+use crate::state::locked::Locked;
 use crate::sys::YIELDS;
 use crate::wait::{self, Deadline, Runtime, Step, Waiter};
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::Queue;
 use crate::delivery::{Outcome, Reported};
 use crate::error::FlushError;
 use crate::list::Key;
+use crate::queue::Queue;
 use crate::sys::LeafMutex;
 use crate::wait::{self, Deadline, Runtime, Step, Waiter};
 
@@ -13,7 +13,7 @@ use crate::wait::{self, Deadline, Runtime, Step, Waiter};
 pub(crate) struct FlushCursor(LeafMutex<Reported>);
 
 impl FlushCursor {
-    pub(super) fn new(reported: Reported) -> Self {
+    pub(crate) fn new(reported: Reported) -> Self {
         Self(LeafMutex::new(reported))
     }
 }

@@ -1,7 +1,7 @@
 //! The protocol: how `capacity`, `storage` and `delivery` work together behind every handle.
 //!
 //! An enqueue that finds permits in the budget or in its lane's lease is done at once. Everything
-//! else happens under one mutex, around the [`State`](state::State). A call changes the state and
+//! else happens under one mutex, around the [`State`](crate::state::locked::State). A call changes the state and
 //! never decides whom to wake. Instead, releasing the lock *settles* the state: it grants room to
 //! producers in line, answers flushes, wakes consumers if a batch is due, and refills the budget.
 //!
@@ -29,43 +29,32 @@
 //! consumers from popping. Nobody sleeps with a lock, and none of the host program's code runs
 //! under a lock or the turn.
 
-mod close;
-mod consumers;
 mod drain;
-mod due;
 mod enqueue;
-mod flush;
-mod lane;
-mod linger;
-mod marks;
-mod metrics;
-mod offer;
+pub(crate) mod flush;
+pub(crate) mod offer;
 mod poll;
-mod recall;
 mod run;
-mod settings;
-mod settle;
-mod state;
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 pub(crate) use self::enqueue::Verdict;
 pub(crate) use self::flush::FlushCursor;
-pub(crate) use self::lane::LaneState;
-pub(crate) use self::marks::Marks;
-pub use self::metrics::Metrics;
 pub(crate) use self::offer::{Leftover, Record, TrackedRecord};
 pub(crate) use self::poll::Handout;
 #[cfg(feature = "async")]
 pub(crate) use self::poll::Polled;
-use self::recall::Stages;
 pub(crate) use self::run::Run;
-pub(crate) use self::settings::Settings;
-pub(crate) use self::settle::{Claim, Home, Parcel};
-pub(crate) use self::state::Shared;
 use crate::capacity::{Budget, LimitValues};
 use crate::delivery::Tickets;
+pub(crate) use crate::lanes::lane::LaneState;
+use crate::lanes::stage::Stages;
+pub(crate) use crate::redelivery::returned::{Claim, Home, Parcel};
+pub(crate) use crate::state::locked::Shared;
+pub(crate) use crate::state::marks::Marks;
+pub use crate::state::metrics::Metrics;
+pub(crate) use crate::state::settings::Settings;
 use crate::storage::{Sizer, Store};
 
 /// The largest record that is worth keeping in registers, in bytes.
@@ -73,13 +62,13 @@ const IN_REGISTERS: usize = 128;
 
 /// All of a queue. Producers and consumers hold this, and other handles only its [`Shared`] part.
 pub(crate) struct Queue<T> {
-    shared: Arc<Shared>,
-    budget: Arc<Budget>,
-    tickets: Arc<Tickets>,
-    sizer: Box<dyn Sizer<T>>,
-    store: Store<T>,
-    stages: Stages<T>,
-    home: Arc<Home<T>>,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) budget: Arc<Budget>,
+    pub(crate) tickets: Arc<Tickets>,
+    pub(crate) sizer: Box<dyn Sizer<T>>,
+    pub(crate) store: Store<T>,
+    pub(crate) stages: Stages<T>,
+    pub(crate) home: Arc<Home<T>>,
 }
 
 impl<T> Queue<T> {
@@ -141,7 +130,7 @@ impl<T> Queue<T> {
     /// its fields were written, stalls the processor for as long as all the rest of a lane's
     /// enqueue takes.
     #[inline]
-    fn measure(&self, record: T) -> (T, usize) {
+    pub(crate) fn measure(&self, record: T) -> (T, usize) {
         if size_of::<T>() > IN_REGISTERS {
             let size = self.size_of(&record);
             return (record, size);

@@ -3,11 +3,11 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use super::Queue;
-use super::state::State;
 use crate::amount::Amount;
 use crate::capacity::{Miss, Request};
 use crate::delivery::Completion;
+use crate::queue::Queue;
+use crate::state::locked::State;
 
 /// Records on their way in. None of these methods runs any of the host program's code.
 pub(crate) trait Offer<T> {
@@ -43,7 +43,7 @@ pub(crate) struct Leftover<T> {
 
 impl<T> Leftover<T> {
     #[inline]
-    pub(super) fn new(record: T, size: usize) -> Self {
+    pub(crate) fn new(record: T, size: usize) -> Self {
         let slot = Some(record);
         Self { slot, size }
     }
@@ -55,8 +55,8 @@ impl<T> Leftover<T> {
 
 /// One record. It stays in its slot until the moment that it is accepted.
 pub(crate) struct Record<'r, T> {
-    pub(super) slot: &'r mut Option<T>,
-    pub(super) size: usize,
+    pub(crate) slot: &'r mut Option<T>,
+    pub(crate) size: usize,
 }
 
 impl<'r, T> Record<'r, T> {

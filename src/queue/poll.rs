@@ -5,12 +5,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Queue;
-use super::consumers::{Interest, Place};
-use super::settle::{Claim, Home, Parcel};
-use super::state::Locked;
 use crate::amount::Amount;
 use crate::error::PollError;
+use crate::queue::Queue;
+use crate::redelivery::returned::{Claim, Home, Parcel};
+use crate::state::consumers::{Interest, Place};
+use crate::state::locked::Locked;
 use crate::storage::OnGap;
 use crate::sys::Instant;
 use crate::wait::{self, Deadline, Runtime, Step, Waiter};

@@ -1,9 +1,9 @@
 //! A run: the records of one call of `enqueue_batch`, on their way in, piece by piece.
 
-use super::Queue;
-use super::offer::Offer;
 use crate::amount::Amount;
 use crate::capacity::Request;
+use crate::queue::Queue;
+use crate::queue::offer::Offer;
 use crate::storage::{Chunk, is_snug};
 
 /// When this is dropped, the records that were not accepted are back in the caller's vector.

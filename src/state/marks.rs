@@ -2,7 +2,7 @@
 //!
 //! A position is the host program's type, so it is neither cloned nor dropped under the lock.
 
-use super::state::Shared;
+use crate::state::locked::Shared;
 use crate::sys::thread::{self, ThreadId};
 use crate::sys::{Backoff, Mutex};
 

@@ -9,23 +9,23 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use super::Queue;
-use super::state::{Locked, State};
 use crate::list::{Key, List};
+use crate::queue::Queue;
+use crate::state::locked::{Locked, State};
 use crate::storage::Chunk;
 use crate::sys::{Backoff, Mutex, TryLock};
 
-pub(super) type SharedStage<T> = Arc<CachePadded<TryLock<Stage<T>>>>;
+pub(crate) type SharedStage<T> = Arc<CachePadded<TryLock<Stage<T>>>>;
 
-pub(super) struct Stage<T> {
+pub(crate) struct Stage<T> {
     /// The staged records, and the lease that covers them.
-    pub(super) staged: Option<(Box<Chunk<T>>, Key)>,
+    pub(crate) staged: Option<(Box<Chunk<T>>, Key)>,
     /// Its place among the stages that a recall visits.
     listed: Option<Key>,
 }
 
 impl<T> Stage<T> {
-    pub(super) fn new() -> SharedStage<T> {
+    pub(crate) fn new() -> SharedStage<T> {
         let (staged, listed) = (None, None);
         Arc::new(TryLock::new(Self { staged, listed }).into())
     }
@@ -34,7 +34,7 @@ impl<T> Stage<T> {
 /// The stages that have had a lease since they were last recalled. An idle lane is not among them.
 ///
 /// This is locked only under the queue's lock. It is apart from the state because it holds records.
-pub(super) struct Stages<T>(Mutex<List<SharedStage<T>>>);
+pub(crate) struct Stages<T>(Mutex<List<SharedStage<T>>>);
 
 impl<T> Default for Stages<T> {
     fn default() -> Self {
@@ -43,11 +43,11 @@ impl<T> Default for Stages<T> {
 }
 
 impl<T> Stages<T> {
-    pub(super) fn list(&self, shared: &SharedStage<T>, stage: &mut Stage<T>) {
+    pub(crate) fn list(&self, shared: &SharedStage<T>, stage: &mut Stage<T>) {
         (stage.listed).get_or_insert_with(|| self.0.lock().push_back(Arc::clone(shared)));
     }
 
-    pub(super) fn unlist(&self, stage: &mut Stage<T>) {
+    pub(crate) fn unlist(&self, stage: &mut Stage<T>) {
         if let Some(key) = stage.listed.take() {
             self.0.lock().remove(key);
         }
@@ -55,7 +55,7 @@ impl<T> Stages<T> {
 }
 
 impl<T> Queue<T> {
-    pub(super) fn hand_in(&self, stage: &mut Stage<T>, state: &mut State) {
+    pub(crate) fn hand_in(&self, stage: &mut Stage<T>, state: &mut State) {
         if let Some((mut chunk, lease)) = stage.staged.take() {
             chunk.set_weight(state.capacity.end_lease(lease).bytes);
             self.store.push_chunk(chunk);
@@ -65,7 +65,7 @@ impl<T> Queue<T> {
     /// Hands in all lanes, and returns the state with no lease out.
     ///
     /// If a lane is just adding a record, this waits for it with the state unlocked.
-    pub(super) fn recall<'q>(&'q self, mut state: Locked<'q>) -> Locked<'q> {
+    pub(crate) fn recall<'q>(&'q self, mut state: Locked<'q>) -> Locked<'q> {
         if !state.capacity.has_leases() {
             return state;
         }
@@ -84,7 +84,7 @@ impl<T> Queue<T> {
     }
 
     /// Like `recall`, but a lane that is just adding a record is left to hand in with its next.
-    pub(super) fn try_recall(&self, state: &mut State) {
+    pub(crate) fn try_recall(&self, state: &mut State) {
         if state.capacity.has_leases() {
             state.capacity.begin_recall();
             self.hand_in_unlocked_stages(state);

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::state::{Shared, State};
 use crate::delivery::{Fate, Loss};
+use crate::state::locked::{Shared, State};
 use crate::storage::{BufferCache, Popped};
 use crate::sys::Mutex;
 
@@ -28,7 +28,7 @@ pub(crate) struct Claim {
 
 impl Claim {
     /// Accounts for records that have been popped for a batch.
-    pub(super) fn for_popped(shared: &Arc<Shared>, state: &mut State, popped: Popped) -> Self {
+    pub(crate) fn for_popped(shared: &Arc<Shared>, state: &mut State, popped: Popped) -> Self {
         let (settings, len) = (shared.settings(), popped.amount.count);
         state.capacity.release(popped.amount, settings.acknowledged);
         state.progress.count_batch();
@@ -116,7 +116,7 @@ pub(crate) struct Home<T> {
 }
 
 impl<T> Home<T> {
-    pub(super) fn new(cache: &Arc<BufferCache<T>>) -> Self {
+    pub(crate) fn new(cache: &Arc<BufferCache<T>>) -> Self {
         Self {
             cache: Arc::clone(cache),
             returned: Mutex::default(),
@@ -142,7 +142,7 @@ impl<T> Home<T> {
     }
 
     /// The batch with the lowest offset of those that have come back.
-    pub(super) fn take_returned(
+    pub(crate) fn take_returned(
         &self,
         shared: &Arc<Shared>,
         state: &mut State,
@@ -154,7 +154,7 @@ impl<T> Home<T> {
     }
 
     /// Takes the records of all batches that have come back, which count as lost.
-    pub(super) fn lose_returned(
+    pub(crate) fn lose_returned(
         &self,
         shared: &Arc<Shared>,
         state: &mut State,

@@ -1,15 +1,15 @@
 //! What keeps a queue open, and the ways in which it ends.
 
-use super::Queue;
-use super::flush::FlushCursor;
-use super::state::{Shared, State};
 use crate::delivery::Reported;
 use crate::error::Failure;
 use crate::list::List;
+use crate::queue::Queue;
+use crate::queue::flush::FlushCursor;
+use crate::state::locked::{Shared, State};
 use crate::trace;
 use crate::wait::Notifier;
 
-pub(super) struct Handles {
+pub(crate) struct Handles {
     producers: usize,
     consumers: usize,
     /// The batches that have come back or still could. While there is one, the stream goes on.
@@ -19,7 +19,7 @@ pub(super) struct Handles {
 }
 
 impl Handles {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             producers: 1,
             consumers: 1,
@@ -28,19 +28,19 @@ impl Handles {
         }
     }
 
-    pub(super) fn has_consumers(&self) -> bool {
+    pub(crate) fn has_consumers(&self) -> bool {
         self.consumers > 0
     }
 
-    pub(super) fn batch_may_return(&self) -> bool {
+    pub(crate) fn batch_may_return(&self) -> bool {
         self.returnable_batches > 0
     }
 
-    pub(super) fn add_returnable_batch(&mut self) {
+    pub(crate) fn add_returnable_batch(&mut self) {
         self.returnable_batches += 1;
     }
 
-    pub(super) fn remove_returnable_batch(&mut self) {
+    pub(crate) fn remove_returnable_batch(&mut self) {
         self.returnable_batches -= 1;
     }
 }

@@ -4,25 +4,25 @@ use std::ops::{Deref, DerefMut};
 
 use crossbeam_utils::CachePadded;
 
-use super::close::Handles;
-use super::consumers::Consumers;
-use super::due::Readiness;
-use super::metrics::Counters;
-use super::settings::Settings;
 use crate::capacity::{LimitValues, Semaphore};
 use crate::delivery::Progress;
 use crate::error::ConfigError;
+use crate::state::close::Handles;
+use crate::state::consumers::Consumers;
+use crate::state::due::Readiness;
+use crate::state::metrics::Counters;
+use crate::state::settings::Settings;
 use crate::sys::{Mutex, MutexGuard, Yielder};
 use crate::wait::{Round, Wakeups};
 
 /// Each part has its own rules and private fields. This only holds them under one lock.
 pub(crate) struct State {
-    pub(super) capacity: Semaphore,
-    pub(super) progress: Progress,
-    pub(super) readiness: Readiness,
-    pub(super) consumers: Consumers,
-    pub(super) handles: Handles,
-    pub(super) wakeups: Wakeups,
+    pub(crate) capacity: Semaphore,
+    pub(crate) progress: Progress,
+    pub(crate) readiness: Readiness,
+    pub(crate) consumers: Consumers,
+    pub(crate) handles: Handles,
+    pub(crate) wakeups: Wakeups,
 }
 
 impl State {
@@ -46,12 +46,12 @@ impl State {
 pub(crate) struct Shared {
     settings: Settings,
     state: CachePadded<Mutex<State>>,
-    pub(super) yielder: CachePadded<Yielder>,
-    pub(super) counters: CachePadded<Counters>,
+    pub(crate) yielder: CachePadded<Yielder>,
+    pub(crate) counters: CachePadded<Counters>,
 }
 
 impl Shared {
-    pub(super) fn new(settings: Settings, limits: LimitValues) -> Self {
+    pub(crate) fn new(settings: Settings, limits: LimitValues) -> Self {
         let state = State {
             capacity: Semaphore::new(limits),
             progress: Progress::default(),
@@ -73,7 +73,7 @@ impl Shared {
     }
 
     #[inline]
-    pub(super) fn lock(&self) -> Locked<'_> {
+    pub(crate) fn lock(&self) -> Locked<'_> {
         let mut state = self.state.lock();
         state.capacity.catch_up();
         Locked {
@@ -111,7 +111,7 @@ impl Shared {
 }
 
 /// The locked state. Dropping this settles it, unlocks it, and then runs the wakers.
-pub(super) struct Locked<'s> {
+pub(crate) struct Locked<'s> {
     shared: &'s Shared,
     guard: Option<MutexGuard<'s, State>>,
 }
@@ -119,7 +119,7 @@ pub(super) struct Locked<'s> {
 impl Locked<'_> {
     /// Unlocks without settling, so that none of the host program's code runs. The caller has to
     /// lock again soon.
-    pub(super) fn unlock_quietly(mut self) {
+    pub(crate) fn unlock_quietly(mut self) {
         self.guard = None;
     }
 }

@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use super::state::Shared;
 use crate::amount::saturating_usize;
+use crate::state::locked::Shared;
 use crate::sys::AtomicU64;
 use crate::sys::Ordering::Relaxed;
 
@@ -58,7 +58,7 @@ pub struct Metrics {
 
 /// The counts that change without the queue's lock. They guard no data, so they are relaxed.
 #[derive(Default)]
-pub(super) struct Counters {
+pub(crate) struct Counters {
     dropped: AtomicU64,
     /// How many of the drops batches have reported. It changes only under the queue's lock.
     reported: AtomicU64,
@@ -69,7 +69,7 @@ pub(super) struct Counters {
 
 impl Counters {
     /// What this misses, a later batch reports.
-    pub(super) fn take_unreported_drops(&self) -> u64 {
+    pub(crate) fn take_unreported_drops(&self) -> u64 {
         let (dropped, reported) = (self.dropped.load(Relaxed), self.reported.load(Relaxed));
         if dropped > reported {
             self.reported.store(dropped, Relaxed);

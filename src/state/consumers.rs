@@ -13,7 +13,7 @@ use crate::wait::{Notifier, Waiter, Wakeups};
 
 /// What a consumer waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Interest {
+pub(crate) enum Interest {
     /// The turn, to take whatever there is.
     Turn,
     /// A due batch.
@@ -35,7 +35,7 @@ enum Line {
 }
 
 /// Where a consumer waits.
-pub(super) struct Place(Line, Key);
+pub(crate) struct Place(Line, Key);
 
 struct Entry {
     /// Lower numbers have waited longer.
@@ -45,7 +45,7 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub(super) struct Consumers {
+pub(crate) struct Consumers {
     lines: [List<Entry>; 7],
     joined: u64,
     /// How many are in all lines together.
@@ -61,11 +61,11 @@ impl Consumers {
         &mut self.lines[line as usize]
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.waiting == 0
     }
 
-    pub(super) fn any_lingers(&self) -> bool {
+    pub(crate) fn any_lingers(&self) -> bool {
         let lines = [
             Line::LingeringThreads,
             Line::TasksWithoutTimerAgain,
@@ -76,7 +76,7 @@ impl Consumers {
 
     /// Registers a consumer. A thread keeps the place that it has. Returns whether the consumer
     /// has to run the timer that it knows of.
-    pub(super) fn wait(
+    pub(crate) fn wait(
         &mut self,
         interest: Interest,
         place: &mut Option<Place>,
@@ -119,18 +119,18 @@ impl Consumers {
         key
     }
 
-    pub(super) fn leave(&mut self, place: &mut Option<Place>, wakeups: &mut Wakeups) {
+    pub(crate) fn leave(&mut self, place: &mut Option<Place>, wakeups: &mut Wakeups) {
         if let Some(Place(line, key)) = place.take() {
             self.waiting -= usize::from(self.line(line).is_linked(key));
             wakeups.discard(self.line_mut(line).remove(key).notifier);
         }
     }
 
-    pub(super) fn wake_for_turn(&mut self, wakeups: &mut Wakeups) {
+    pub(crate) fn wake_for_turn(&mut self, wakeups: &mut Wakeups) {
         self.wake_line(Line::Turn, wakeups);
     }
 
-    pub(super) fn wake_for_batch(&mut self, wakeups: &mut Wakeups) {
+    pub(crate) fn wake_for_batch(&mut self, wakeups: &mut Wakeups) {
         let lines = [Line::Threads, Line::LingeringThreads].into_iter();
         let firsts = lines.filter_map(|line| Some((line, self.line(line).front()?)));
         if let Some((line, key)) = firsts.min_by_key(|&(line, key)| self.line(line)[key].number) {
@@ -142,7 +142,7 @@ impl Consumers {
     }
 
     /// Wakes those that have to set a timer, now that there are records.
-    pub(super) fn wake_for_timer(&mut self, wakeups: &mut Wakeups) {
+    pub(crate) fn wake_for_timer(&mut self, wakeups: &mut Wakeups) {
         let threads = self.line_mut(Line::LingeringThreads);
         if let Some(first) = threads.front().filter(|&key| !threads[key].has_timer) {
             wakeups.wake(&mut threads[first].notifier);
@@ -151,7 +151,7 @@ impl Consumers {
         self.wake_line(Line::TasksWithoutTimer, wakeups);
     }
 
-    pub(super) fn wake_all(&mut self, wakeups: &mut Wakeups) {
+    pub(crate) fn wake_all(&mut self, wakeups: &mut Wakeups) {
         for line in &mut self.lines {
             self.waiting -= wake_each(line, wakeups);
         }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use super::budget::Word;
 use crate::amount::Amount;
+use crate::capacity::Word;
 use crate::list::{Key, List};
 use crate::sys::Ordering::Relaxed;
 use crate::sys::{AtomicBool, AtomicU64};
@@ -44,29 +44,29 @@ impl Lease {
 
 /// The leases that are out. Each has at least one record staged under it.
 #[derive(Default)]
-pub(super) struct Leases {
+pub(crate) struct Leases {
     out: List<(Arc<Lease>, Amount)>,
     total: Amount,
 }
 
 impl Leases {
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.out.is_empty()
     }
 
     /// All the room that is leased, used or not.
-    pub(super) fn total(&self) -> Amount {
+    pub(crate) fn total(&self) -> Amount {
         self.total
     }
 
     /// The records that lanes have staged.
-    pub(super) fn staged(&self) -> Amount {
+    pub(crate) fn staged(&self) -> Amount {
         let unused = self.out.iter().map(|(lease, _)| lease.left());
         unused.fold(self.total, |staged, unused| staged - unused)
     }
 
     /// Starts a lease of `size`, of which `first` is used already.
-    pub(super) fn start(&mut self, lease: &Arc<Lease>, size: Amount, first: Amount) -> Key {
+    pub(crate) fn start(&mut self, lease: &Arc<Lease>, size: Amount, first: Amount) -> Key {
         lease.0.left.store(Word::pack(size - first).0, Relaxed);
         lease.0.revoked.store(false, Relaxed);
         self.total += size;
@@ -74,14 +74,14 @@ impl Leases {
     }
 
     /// Ends a lease, and returns how much of it was used.
-    pub(super) fn end(&mut self, key: Key) -> Amount {
+    pub(crate) fn end(&mut self, key: Key) -> Amount {
         let (lease, size) = self.out.remove(key);
         self.total -= size;
         size - lease.left()
     }
 
     /// Sends each lane to the lock with its next record. The leases stay out until they are ended.
-    pub(super) fn revoke_all(&self) {
+    pub(crate) fn revoke_all(&self) {
         for (lease, _) in self.out.iter() {
             lease.0.revoked.store(true, Relaxed);
         }

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::linger::{LingerClock, Observation};
-use super::settings::Settings;
-use super::state::State;
 use crate::amount::Amount;
+use crate::state::linger::{LingerClock, Observation};
+use crate::state::locked::State;
+use crate::state::settings::Settings;
 use crate::sys::Instant;
 use crate::wait::{Deadline, Runtime};
 
-pub(super) struct Readiness {
+pub(crate) struct Readiness {
     poll_interval: Duration,
     dispatch_interval: Option<Duration>,
     runtime: Runtime,
@@ -25,7 +25,7 @@ pub(super) struct Readiness {
 }
 
 impl Readiness {
-    pub(super) fn new(settings: &Settings) -> Self {
+    pub(crate) fn new(settings: &Settings) -> Self {
         Self {
             poll_interval: settings.poll_interval,
             dispatch_interval: settings.dispatch_interval,
@@ -38,41 +38,41 @@ impl Readiness {
         }
     }
 
-    pub(super) fn was_refused(&self) -> bool {
+    pub(crate) fn was_refused(&self) -> bool {
         self.refused
     }
 
-    pub(super) fn set_refused(&mut self, refused: bool) {
+    pub(crate) fn set_refused(&mut self, refused: bool) {
         self.refused = refused;
     }
 
-    pub(super) fn is_turn_taken(&self) -> bool {
+    pub(crate) fn is_turn_taken(&self) -> bool {
         self.turn_taken
     }
 
-    pub(super) fn take_turn(&mut self) {
+    pub(crate) fn take_turn(&mut self) {
         debug_assert!(!self.turn_taken);
         self.turn_taken = true;
     }
 
     /// Ends the turn of a consumer that has popped the records before position `taken`.
-    pub(super) fn end_turn(&mut self, taken: u64, observation: Option<Observation>) {
+    pub(crate) fn end_turn(&mut self, taken: u64, observation: Option<Observation>) {
         self.turn_taken = false;
         self.linger.advance(taken, observation);
     }
 
-    pub(super) fn needs_observation(&self) -> bool {
+    pub(crate) fn needs_observation(&self) -> bool {
         self.linger.needs_observation()
     }
 
     /// Notes that no record is waiting for a timer, as of `now`.
-    pub(super) fn restart_linger(&mut self, now: Instant) {
+    pub(crate) fn restart_linger(&mut self, now: Instant) {
         self.linger.restart(now);
     }
 
     /// When the queued records become due by time alone, for a call that ends at `deadline`.
     /// `next_batch` has no deadline.
-    pub(super) fn timer(&mut self, deadline: Option<Deadline>, now: Instant) -> Deadline {
+    pub(crate) fn timer(&mut self, deadline: Option<Deadline>, now: Instant) -> Deadline {
         match (self.dispatch_interval, deadline) {
             (Some(period), _) => self.linger.next_tick(period, now),
             (None, Some(deadline)) => deadline,
@@ -83,12 +83,12 @@ impl Readiness {
 
 impl State {
     /// The position after the last record in the ring.
-    pub(super) fn end(&self) -> u64 {
+    pub(crate) fn end(&self) -> u64 {
         self.progress.taken() + self.capacity.queued().count
     }
 
     /// The queued amount at which a batch is due for no other reason.
-    pub(super) fn due_at(&self) -> Amount {
+    pub(crate) fn due_at(&self) -> Amount {
         let limits = self.capacity.limits();
         match self.readiness.dispatch_interval {
             Some(_) => limits.queue(),
@@ -97,7 +97,7 @@ impl State {
     }
 
     /// Whether any record that there is, or that comes, is due at once.
-    pub(super) fn is_urgent(&self) -> bool {
+    pub(crate) fn is_urgent(&self) -> bool {
         self.capacity.is_closed()
             || self.capacity.has_waiters()
             || self.readiness.refused
@@ -105,20 +105,20 @@ impl State {
     }
 
     /// Whether queued records are due, apart from timers.
-    pub(super) fn is_due(&self) -> bool {
+    pub(crate) fn is_due(&self) -> bool {
         self.capacity.has_records()
             && (self.is_urgent() || self.capacity.queued().reaches(self.due_at()))
     }
 
     /// Makes all records due, and returns the position after them. Recall the leases first.
-    pub(super) fn force_due(&mut self) -> u64 {
+    pub(crate) fn force_due(&mut self) -> u64 {
         debug_assert!(!self.capacity.has_leases());
         self.readiness.due_until = self.end();
         self.end()
     }
 
     /// Whether polls return an error from now on.
-    pub(super) fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         let exhausted = self.capacity.is_closed()
             && !self.capacity.has_records()
             && !self.handles.batch_may_return();
@@ -127,7 +127,7 @@ impl State {
 
     /// What a consumer learns of the records' age by looking at `time`. While lanes hold records,
     /// it learns nothing, because those are older and yet have no position.
-    pub(super) fn observe(&self, time: Instant) -> Option<Observation> {
+    pub(crate) fn observe(&self, time: Instant) -> Option<Observation> {
         let end = self.end();
         (!self.capacity.has_leases()).then_some(Observation { end, time })
     }
@@ -135,7 +135,7 @@ impl State {
     /// Wakes the consumers that have something to do. Returns how much can be admitted before
     /// another one has.
     #[inline]
-    pub(super) fn wake_consumers(&mut self) -> Amount {
+    pub(crate) fn wake_consumers(&mut self) -> Amount {
         let has_records = self.capacity.has_records();
         if std::mem::take(&mut self.readiness.watching) && has_records {
             let now = self.readiness.runtime.now();

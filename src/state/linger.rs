@@ -11,12 +11,12 @@ use crate::wait::Deadline;
 
 /// Records from position `end` on arrived after `time`.
 #[derive(Clone, Copy)]
-pub(super) struct Observation {
-    pub(super) end: u64,
-    pub(super) time: Instant,
+pub(crate) struct Observation {
+    pub(crate) end: u64,
+    pub(crate) time: Instant,
 }
 
-pub(super) struct LingerClock {
+pub(crate) struct LingerClock {
     /// When the queue was built. Ticks count from here.
     origin: Instant,
     /// No record that is waiting for a timer arrived before this.
@@ -26,7 +26,7 @@ pub(super) struct LingerClock {
 }
 
 impl LingerClock {
-    pub(super) fn new(now: Instant) -> Self {
+    pub(crate) fn new(now: Instant) -> Self {
         Self {
             origin: now,
             since: now,
@@ -34,17 +34,17 @@ impl LingerClock {
         }
     }
 
-    pub(super) fn restart(&mut self, now: Instant) {
+    pub(crate) fn restart(&mut self, now: Instant) {
         self.since = now;
         self.next = None;
     }
 
-    pub(super) fn needs_observation(&self) -> bool {
+    pub(crate) fn needs_observation(&self) -> bool {
         self.next.is_none()
     }
 
     /// Notes that the records before position `taken` have left.
-    pub(super) fn advance(&mut self, taken: u64, latest: Option<Observation>) {
+    pub(crate) fn advance(&mut self, taken: u64, latest: Option<Observation>) {
         if let Some(passed) = self.next.take_if(|next| taken >= next.end) {
             self.since = passed.time;
         }
@@ -55,14 +55,14 @@ impl LingerClock {
     }
 
     /// When the oldest record will have waited `interval`.
-    pub(super) fn expiry(&mut self, interval: Duration, now: Instant) -> Deadline {
+    pub(crate) fn expiry(&mut self, interval: Duration, now: Instant) -> Deadline {
         // Threads and tasks read different clocks if tokio's is paused.
         self.since = self.since.min(now);
         Deadline::after(self.since, interval)
     }
 
     /// The first tick after the oldest record arrived. `period` must not be zero.
-    pub(super) fn next_tick(&mut self, period: Duration, now: Instant) -> Deadline {
+    pub(crate) fn next_tick(&mut self, period: Duration, now: Instant) -> Deadline {
         let elapsed = self.since.min(now).saturating_duration_since(self.origin);
         let into_period = elapsed.as_nanos() % period.as_nanos();
         let into_period = Duration::from_nanos(u64::try_from(into_period).unwrap_or(0));

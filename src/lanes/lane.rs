@@ -3,12 +3,12 @@
 use std::ops::DerefMut;
 use std::sync::Arc;
 
-use super::Queue;
-use super::offer::{Leftover, Offer, Record};
-use super::recall::{SharedStage, Stage};
-use super::state::State;
 use crate::amount::Amount;
 use crate::capacity::{Lease, Miss, Request};
+use crate::lanes::stage::{SharedStage, Stage};
+use crate::queue::Queue;
+use crate::queue::offer::{Leftover, Offer, Record};
+use crate::state::locked::State;
 use crate::storage::Chunk;
 use crate::sys::thread;
 

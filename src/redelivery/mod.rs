@@ -1,0 +1,3 @@
+//! Batches that come back.
+
+pub(crate) mod returned;
