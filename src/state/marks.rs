@@ -2,19 +2,26 @@
 //!
 //! A position is the host program's type, so it is neither cloned nor dropped under the lock.
 
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+
 use crate::state::locked::Shared;
 use crate::sys::thread::{self, ThreadId};
 use crate::sys::{Backoff, Mutex};
 
-/// The list is not compacted before it has this many marks.
+/// The heap is not compacted before it has this many marks.
 const FEWEST_TO_COMPACT: usize = 8;
 
 pub(crate) struct Marks<P>(Mutex<Inner<P>>);
 
 struct Inner<P> {
-    /// They are in order of the batches' starts. A position is `None` while it is being cloned.
-    marks: Vec<(u64, Option<P>)>,
-    /// The positions that compaction has removed. Each `add` takes up to two away to be dropped.
+    /// The marks that have not been seen to be passed, with the earliest on top. A batch may have
+    /// one for each fork of its receipt.
+    marks: BinaryHeap<Mark<P>>,
+    /// The position of the last mark that was seen to be passed, unless it is being cloned.
+    passed: Option<P>,
+    /// The positions that later ones have replaced. Each `add` takes up to two away to be dropped.
     needless: Vec<P>,
     compact_at: usize,
     /// The thread that has taken a position out to clone it. A position need not be `Sync`, so
@@ -25,7 +32,8 @@ struct Inner<P> {
 impl<P> Default for Marks<P> {
     fn default() -> Self {
         Self(Mutex::new(Inner {
-            marks: Vec::new(),
+            marks: BinaryHeap::new(),
+            passed: None,
             needless: Vec::new(),
             compact_at: FEWEST_TO_COMPACT,
             cloning: None,
@@ -40,14 +48,11 @@ impl<P> Marks<P> {
         if inner.marks.len() >= inner.compact_at {
             inner.compact(shared);
         }
-        match inner
-            .marks
-            .binary_search_by_key(&start, |(start, _)| *start)
-        {
-            // Another fork of the receipt has marked the batch.
-            Ok(_) => inner.needless.push(position),
-            Err(index) => inner.marks.insert(index, (start, Some(position))),
-        }
+        inner.marks.push(Mark {
+            first: start,
+            start,
+            position,
+        });
         [inner.needless.pop(), inner.needless.pop()]
     }
 
@@ -71,12 +76,10 @@ impl<P> Marks<P> {
         let state = shared.lock();
         let prefix = state.progress.prefix();
         state.unlock_quietly();
-        let passed = inner.marks.partition_point(|(start, _)| *start < prefix);
-        let (start, position) = inner.marks[..passed].last_mut()?;
+        inner.advance(prefix);
         let loan = Loan {
             marks: self,
-            start: *start,
-            position: position.take(),
+            position: Some(inner.passed.take()?),
         };
         inner.cloning = this_thread;
         drop(inner);
@@ -85,28 +88,72 @@ impl<P> Marks<P> {
 }
 
 impl<P> Inner<P> {
+    /// Removes the marks before `prefix`, and keeps the position of the last.
+    fn advance(&mut self, prefix: u64) {
+        while let Some(mark) = self.marks.peek_mut().filter(|mark| mark.start < prefix) {
+            let replaced = self.passed.replace(PeekMut::pop(mark).position);
+            self.needless.extend(replaced);
+        }
+    }
+
     /// Of two marks that the prefix will pass together, only the later can ever be the answer.
     fn compact(&mut self, shared: &Shared) {
+        let mut marks = std::mem::take(&mut self.marks).into_vec();
+        marks.sort_unstable_by_key(|mark| mark.start);
+        let mut last_kept = 0;
         let state = shared.lock();
-        self.marks.dedup_by(|later, earlier| {
-            let together = !state.progress.may_stop_in(earlier.0..=later.0);
-            if together {
-                std::mem::swap(later, earlier);
-                self.needless.extend(later.1.take());
+        for index in 1..marks.len() {
+            let (earlier, later) = (&marks[last_kept], &marks[index]);
+            let is_same_batch = earlier.start == later.start;
+            if is_same_batch || !state.progress.may_stop_in(earlier.start..=later.first) {
+                marks[index].first = earlier.first;
+            } else {
+                last_kept += 1;
             }
-            together
-        });
+            marks.swap(last_kept, index);
+        }
         // Nothing has changed, and wakers must not run under the lock of the marks.
         state.unlock_quietly();
-        // Waiting until the list has doubled makes compaction amortized O(1).
-        self.compact_at = FEWEST_TO_COMPACT.max(2 * self.marks.len());
+        let replaced = marks.drain(last_kept + 1..).map(|mark| mark.position);
+        self.needless.extend(replaced);
+        // Waiting until the heap has doubled makes compaction amortized O(log n).
+        self.compact_at = FEWEST_TO_COMPACT.max(2 * marks.len());
+        self.marks = marks.into();
     }
 }
+
+/// The position of the batch at `start`. An earlier mark compares as greater, for the heap.
+struct Mark<P> {
+    /// The start of the earliest mark that was merged into this one. The batches from there to
+    /// `start` are not checked again, because `may_stop_in` takes time for each settled batch.
+    first: u64,
+    start: u64,
+    position: P,
+}
+
+impl<P> Ord for Mark<P> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.start.cmp(&self.start)
+    }
+}
+
+impl<P> PartialOrd for Mark<P> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<P> PartialEq for Mark<P> {
+    fn eq(&self, other: &Self) -> bool {
+        self.start == other.start
+    }
+}
+
+impl<P> Eq for Mark<P> {}
 
 /// A position that is out to be cloned. It goes back even if the clone panics.
 struct Loan<'m, P> {
     marks: &'m Marks<P>,
-    start: u64,
     position: Option<P>,
 }
 
@@ -114,12 +161,6 @@ impl<P> Drop for Loan<'_, P> {
     fn drop(&mut self) {
         let mut inner = self.marks.0.lock();
         inner.cloning = None;
-        // If a later mark has replaced this one, the position is dropped after the lock.
-        if let Ok(index) = inner
-            .marks
-            .binary_search_by_key(&self.start, |(start, _)| *start)
-        {
-            inner.marks[index].1 = self.position.take();
-        }
+        inner.passed = self.position.take();
     }
 }

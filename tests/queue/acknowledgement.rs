@@ -102,6 +102,47 @@ fn an_abandoned_batch_frees_its_bytes_but_stops_the_prefix_and_fails_flushes() {
     });
 }
 
+/// Acknowledges batches of one record in the `order` of their offsets, and checks the watermark
+/// after each. With this many batches and positions this large, quadratic work trips the watchdog.
+fn acknowledge_many(order: fn(&mut [usize])) {
+    const BATCHES: usize = 500_000;
+    watchdog(move || {
+        let (producer, consumer) = by_count(1, 1).acknowledged().build().unwrap();
+        let watermark = consumer.watermark();
+        let mut receipts = Vec::from_iter((0..BATCHES).map(|_| {
+            fill(&producer, [()]);
+            Some(consumer.poll().unwrap().split().1)
+        }));
+        let mut offsets = Vec::from_iter(0..BATCHES);
+        order(&mut offsets);
+        let mut prefix = 0;
+        for offset in offsets {
+            let receipt = receipts[offset].take().unwrap();
+            watermark.ack(receipt, [offset; 16]).unwrap();
+            while receipts.get(prefix).is_some_and(Option::is_none) {
+                prefix += 1;
+            }
+            let latest = watermark.get().map(|position| position[0]);
+            assert_eq!(latest, prefix.checked_sub(1));
+        }
+    });
+}
+
+#[test]
+fn a_watermark_takes_many_batches_shuffled() {
+    acknowledge_many(|offsets| fastrand::Rng::with_seed(1).shuffle(offsets));
+}
+
+#[test]
+fn a_watermark_takes_many_batches_in_reverse() {
+    acknowledge_many(<[usize]>::reverse);
+}
+
+#[test]
+fn a_watermark_takes_many_batches_in_order_behind_a_stuck_one() {
+    acknowledge_many(|offsets| offsets.rotate_left(1));
+}
+
 #[test]
 fn a_watermark_gives_back_a_receipt_that_it_cannot_track() {
     watchdog(|| {
