@@ -10,7 +10,7 @@ use crate::sys::{Delay, Instant};
 /// The longest single sleep. `futures-timer` adds it to its clock unchecked.
 const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// It is set only when there is a deadline, and again only when the deadline moves.
+/// It is set only when there is a deadline, and follows its future from one executor to another.
 pub(super) struct Timer {
     runtime: Runtime,
     /// It is boxed, because most calls never set it.
@@ -30,10 +30,20 @@ impl Timer {
         let Some(at) = deadline.instant() else {
             return Poll::Pending;
         };
-        let runtime = self.runtime;
-        let set = (self.set).get_or_insert_with(|| Box::new((at, Sleep::until(at, runtime))));
+        let set = match &mut self.set {
+            Some(set) => {
+                #[cfg(feature = "tokio")]
+                set.1.move_to_current_runtime(at, self.runtime);
+                set
+            }
+            unset => unset.insert(Box::new((at, Sleep::until(at, self.runtime)))),
+        };
         set.1.poll(cx).map(|()| self.set = None)
     }
+}
+
+fn time_left(at: Instant, runtime: Runtime) -> Duration {
+    at.saturating_duration_since(runtime.now()).min(LONGEST)
 }
 
 enum Sleep {
@@ -47,7 +57,7 @@ enum Sleep {
 
 impl Sleep {
     fn until(at: Instant, runtime: Runtime) -> Self {
-        let left = at.saturating_duration_since(runtime.now()).min(LONGEST);
+        let left = time_left(at, runtime);
         #[cfg(feature = "tokio")]
         if runtime.is_on_tokio() {
             return Self::Tokio(Box::pin(tokio::time::sleep(left)));
@@ -55,6 +65,18 @@ impl Sleep {
         Self::Standard {
             delay: Delay::new(left),
             has_waker: false,
+        }
+    }
+
+    /// A tokio sleep belongs to the runtime that made it: it never fires if that is idle, and panics
+    /// if that is gone. tokio 1.45 has no stable way to compare runtimes, so it is always replaced.
+    #[cfg(feature = "tokio")]
+    fn move_to_current_runtime(&mut self, at: Instant, runtime: Runtime) {
+        match (&mut *self, runtime.is_on_tokio()) {
+            (Self::Standard { .. }, false) => {}
+            // This reuses the box.
+            (Self::Tokio(sleep), true) => sleep.set(tokio::time::sleep(time_left(at, runtime))),
+            _ => *self = Self::until(at, runtime),
         }
     }
 

@@ -237,3 +237,82 @@ fn a_thread_keeps_real_time_beside_tasks_whose_clock_has_run_ahead() {
         assert!(consumer.poll_timeout(BRIEF).unwrap().is_empty());
     });
 }
+
+/// Where a future is polled.
+enum Executor {
+    Tokio(tokio::runtime::Runtime),
+    Plain,
+}
+
+impl Executor {
+    fn tokio(paused: bool) -> Self {
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        Self::Tokio(runtime.enable_time().start_paused(paused).build().unwrap())
+    }
+
+    fn block_on<R>(&self, future: impl Future<Output = R>) -> R {
+        match self {
+            Self::Tokio(runtime) => runtime.block_on(future),
+            Self::Plain => futures::executor::block_on(future),
+        }
+    }
+}
+
+/// Starts each call that has a timer on one executor, and finishes it on another. The first is
+/// left idle if it is `kept`, and is dropped otherwise.
+fn move_every_timer(wait: Duration, from: fn() -> Executor, kept: bool, to: fn() -> Executor) {
+    watchdog(move || {
+        let moved = |call: &mut (dyn Future<Output = ()> + Unpin)| {
+            let first = from();
+            let polled = first.block_on(async { common::poll_once(&mut *call) });
+            let _idle = kept.then_some(first);
+            // A stalled thread may find the time up at the first poll.
+            if polled.is_pending() {
+                to().block_on(call);
+            }
+        };
+        let builder = by_count(2, 2).poll_interval(wait).on_tokio();
+        let (producer, consumer) = builder.build().unwrap();
+        moved(&mut Box::pin(async {
+            assert!(consumer.poll_async().await.unwrap().is_empty());
+        }));
+        fill(&producer, [1]);
+        let mut batches = consumer.stream();
+        moved(&mut Box::pin(async {
+            assert_eq!(*batches.next().await.unwrap().unwrap(), [1]);
+        }));
+        fill(&producer, [2, 3]);
+        moved(&mut Box::pin(async {
+            assert!(producer.enqueue_timeout_async(4, wait).await.is_err());
+        }));
+        let mut lane = producer.lane();
+        moved(&mut Box::pin(async {
+            assert!(lane.enqueue_timeout_async(4, wait).await.is_err());
+        }));
+        moved(&mut Box::pin(async {
+            let flushed = producer.flush_timeout_async(wait).await;
+            assert_eq!(flushed, Err(FlushError::Timeout));
+        }));
+    });
+}
+
+const SHORT: Duration = Duration::from_millis(50);
+
+#[test]
+fn a_timer_moves_from_a_runtime_that_is_gone() {
+    for to in [|| Executor::tokio(false), || Executor::Plain] {
+        move_every_timer(SHORT, || Executor::tokio(false), false, to);
+    }
+}
+
+#[test]
+fn a_timer_moves_from_a_runtime_that_is_idle() {
+    for to in [|| Executor::tokio(false), || Executor::Plain] {
+        move_every_timer(SHORT, || Executor::tokio(false), true, to);
+    }
+}
+
+#[test]
+fn a_timer_moves_from_outside_tokio_to_the_paused_clock() {
+    move_every_timer(HOUR, || Executor::Plain, true, || Executor::tokio(true));
+}
