@@ -120,7 +120,11 @@ impl Monitor {
     /// The names are those of the fields of [`Metrics`] behind
     /// `change_event_queue_`. Counters end in `_total`, and the blocked time is
     /// `blocked_milliseconds_total`. Each call adds to the counters what has happened since the last,
-    /// so they go on counting when a new queue takes over the label.
+    /// so they go on counting when a new queue takes over the label. Any number of threads may call
+    /// it, and nothing is counted twice.
+    ///
+    /// The first recorder to be installed also gets what happened before, unless its type is
+    /// zero-sized. A recorder that replaces another gets only what that one did not.
     ///
     /// # Examples
     ///
@@ -129,6 +133,15 @@ impl Monitor {
     /// producer.monitor().publish("orders");
     /// ```
     pub fn publish(&self, queue: &str) {
+        metrics::with_recorder(|recorder| {
+            // `metrics` does not say whether a recorder is installed, but its no-op one has no size.
+            let to_noop = size_of_val(recorder) == 0;
+            // This keeps the whole call on one recorder, even if another thread installs one.
+            metrics::with_local_recorder(recorder, || self.record(queue, to_noop));
+        });
+    }
+
+    fn record(&self, queue: &str, to_noop: bool) {
         let now = self.metrics();
         let labels = [("queue", queue.to_owned())];
         for (name, unit, description, read) in GAUGES {
@@ -136,15 +149,17 @@ impl Monitor {
             describe_gauge!(name.clone(), unit, description);
             gauge!(name, &labels).set(read(&now) as f64);
         }
-        let mut growth = COUNTERS.map(|(.., read)| read(&now));
-        self.shared.subtract_published(queue, &mut growth);
-        for ((name, unit, description, read), growth) in COUNTERS.into_iter().zip(growth) {
+        // Registering comes first, so that no growth is lost if the recorder panics in it.
+        let counters = COUNTERS.map(|(name, unit, description, _)| {
             let name = format!("change_event_queue_{name}_total");
             describe_counter!(name.clone(), unit, description);
-            let counter = counter!(name, &labels);
+            counter!(name, &labels)
+        });
+        let mut growth = COUNTERS.map(|(.., read)| read(&now));
+        self.shared.subtract_published(queue, to_noop, &mut growth);
+        // Only increments add up in any order. Some exporters also discard them at an `absolute`.
+        for (counter, growth) in counters.iter().zip(growth) {
             counter.increment(growth);
-            // This raises a counter that missed earlier calls, because the recorder is new.
-            counter.absolute(read(&now));
         }
     }
 }

@@ -62,9 +62,9 @@ pub(crate) struct Counters {
     dropped: AtomicU64,
     /// How many of the drops batches have reported. It changes only under the queue's lock.
     reported: AtomicU64,
-    /// The totals as they were last published, for each label.
+    /// The totals as they were last published, for each label and each value of `to_noop`.
     #[cfg(feature = "metrics")]
-    published: crate::sys::LeafMutex<std::collections::BTreeMap<String, Vec<u64>>>,
+    published: crate::sys::LeafMutex<std::collections::BTreeMap<(String, bool), Vec<u64>>>,
 }
 
 impl Counters {
@@ -84,10 +84,11 @@ impl Shared {
     }
 
     /// Turns `totals` into how much each has grown since they were last published under `label`.
+    /// What goes `to_noop`, the recorder that discards it, is tracked apart from the rest.
     #[cfg(feature = "metrics")]
-    pub(crate) fn subtract_published(&self, label: &str, totals: &mut [u64]) {
+    pub(crate) fn subtract_published(&self, label: &str, to_noop: bool, totals: &mut [u64]) {
         let mut published = self.counters.published.lock();
-        let published = published.entry(label.to_owned()).or_default();
+        let published = published.entry((label.to_owned(), to_noop)).or_default();
         published.resize(totals.len(), 0);
         for (total, published) in totals.iter_mut().zip(published) {
             *total = total.saturating_sub(*published);

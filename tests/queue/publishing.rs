@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use change_event_queue::Monitor;
-use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, SharedString, Unit};
+use metrics::{Counter, CounterFn, Gauge, Histogram, Key, KeyName, Metadata, SharedString, Unit};
 
 use super::*;
 
@@ -169,4 +169,128 @@ fn the_released_names_stay_and_every_metric_has_a_description_and_a_unit() {
         let (described_unit, text) = &descriptions[name];
         assert!(*described_unit == Some(unit) && !text.is_empty(), "{name}");
     }
+}
+
+/// A counter that behaves like those of `metrics-exporter-dogstatsd`, which sends differences.
+#[derive(Default)]
+struct DeltaCounter(Mutex<Delta>);
+
+#[derive(Default)]
+struct Delta {
+    is_absolute: bool,
+    last: u64,
+    current: u64,
+}
+
+impl DeltaCounter {
+    fn flush(&self) -> u64 {
+        let delta = &mut *self.0.lock().unwrap();
+        let last = std::mem::replace(&mut delta.last, delta.current);
+        delta.current.wrapping_sub(last)
+    }
+}
+
+impl CounterFn for DeltaCounter {
+    fn increment(&self, value: u64) {
+        let mut delta = self.0.lock().unwrap();
+        delta.is_absolute = false;
+        delta.current += value;
+    }
+
+    /// The first absolute value after an increment is only a baseline.
+    fn absolute(&self, value: u64) {
+        let mut delta = self.0.lock().unwrap();
+        if !delta.is_absolute {
+            delta.last = value;
+        }
+        delta.is_absolute = true;
+        delta.current = value;
+    }
+}
+
+/// A recorder that keeps only the count of enqueued records, in the counter that it is given.
+struct Enqueued(Counter);
+
+impl Enqueued {
+    fn publish(counter: &Arc<impl CounterFn + Send + Sync + 'static>, monitor: &Monitor) {
+        let recorder = Self(Counter::from_arc(Arc::clone(counter) as _));
+        metrics::with_local_recorder(&recorder, || monitor.publish("orders"));
+    }
+}
+
+impl metrics::Recorder for Enqueued {
+    fn describe_counter(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+
+    fn describe_gauge(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+
+    fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+
+    fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
+        if short(key.name()) == "enqueued_records_total" {
+            self.0.clone()
+        } else {
+            Counter::noop()
+        }
+    }
+
+    fn register_gauge(&self, _: &Key, _: &Metadata<'_>) -> Gauge {
+        Gauge::noop()
+    }
+
+    fn register_histogram(&self, _: &Key, _: &Metadata<'_>) -> Histogram {
+        Histogram::noop()
+    }
+}
+
+#[test]
+fn an_exporter_of_differences_sends_each_record_once() {
+    let counter = Arc::new(DeltaCounter::default());
+    for _ in 0..2 {
+        let (producer, _consumer) = by_count(20, 1).build().unwrap();
+        for records in [10, 0, 3] {
+            fill(&producer, 0..records);
+            // No recorder is installed for this call.
+            producer.monitor().publish("orders");
+            Enqueued::publish(&counter, &producer.monitor());
+            assert_eq!(counter.flush(), records);
+        }
+    }
+}
+
+/// A counter whose first increment waits for another thread to enqueue a record and publish.
+struct Overtaken {
+    total: Arc<AtomicU64>,
+    producer: Mutex<Option<Producer<u8>>>,
+}
+
+impl CounterFn for Overtaken {
+    fn increment(&self, value: u64) {
+        if let Some(producer) = self.producer.lock().unwrap().take() {
+            let other = spawn(&self.total, move |total| {
+                fill(&producer, [0]);
+                Enqueued::publish(&total, &producer.monitor());
+            });
+            other.join().unwrap();
+        }
+        self.total.increment(value);
+    }
+
+    fn absolute(&self, value: u64) {
+        self.total.absolute(value);
+    }
+}
+
+#[test]
+fn a_publish_that_another_thread_overtakes_counts_once() {
+    watchdog(|| {
+        let (producer, _consumer) = by_count(20, 1).build().unwrap();
+        fill(&producer, 0..10);
+        let monitor = producer.monitor();
+        let counter = Arc::new(Overtaken {
+            total: Arc::default(),
+            producer: Mutex::new(Some(producer)),
+        });
+        Enqueued::publish(&counter, &monitor);
+        assert_eq!(counter.total.load(Relaxed), 11);
+    });
 }
