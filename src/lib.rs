@@ -55,14 +55,15 @@ mod handles;
 
 mod queue;
 
-mod lanes;
-mod redelivery;
 mod state;
 
-// These three do not import each other.
+mod lanes;
+mod redelivery;
+
 mod capacity;
-mod delivery;
 mod storage;
+
+mod delivery;
 
 mod wait;
 
@@ -84,7 +85,7 @@ pub use crate::handles::{
 };
 #[cfg(feature = "async")]
 pub use crate::handles::{BatchStream, RecordSink, SinkError};
-pub use crate::queue::Metrics;
+pub use crate::state::Metrics;
 #[cfg(queue_model)]
 pub use crate::sys::model;
 

@@ -113,29 +113,42 @@ impl<V> List<V> {
         &mut self[key]
     }
 
-    /// Removes the values in line for which `keep` returns false.
+    /// Vacates the values in line for which `keep` returns false.
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(&V) -> bool) {
         let mut next = self.front;
         while let Some(key) = next {
             next = self.node(key).next;
             if !keep(&self[key]) {
-                self.remove(key);
+                self.vacate(key);
             }
         }
     }
 
     #[inline]
     pub(crate) fn remove(&mut self, key: Key) -> V {
+        let value = self.vacate(key);
+        self.trim();
+        value
+    }
+
+    /// Like `remove`, for a list that will soon be as long again.
+    #[inline]
+    pub(crate) fn vacate(&mut self, key: Key) -> V {
         self.unlink(key);
         let next = self.vacant.replace(key);
         let node = self.node_mut(key);
         node.next = next;
         let value = node.value.take().expect("a key is removed only once");
         self.values -= 1;
+        value
+    }
+
+    /// Gives the memory of a long list back, if it has no value left.
+    #[inline]
+    pub(crate) fn trim(&mut self) {
         if self.values == 0 && self.nodes.len() > KEPT_NODES {
             *self = Self::default();
         }
-        value
     }
 
     fn node(&self, key: Key) -> &Node<V> {

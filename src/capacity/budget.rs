@@ -11,12 +11,13 @@
 //! saw in the word, so the difference tells it what has been admitted since.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use crossbeam_utils::CachePadded;
 
 use crate::amount::{Amount, MAX_BYTES, MAX_RECORDS};
-use crate::sys::Ordering::{Acquire, Relaxed, Release};
-use crate::sys::{AtomicBool, AtomicU64};
+use crate::sys::AtomicU64;
+use crate::sys::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 /// An amount in one word.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -44,16 +45,19 @@ impl Word {
 
     #[inline]
     fn miss(self) -> Miss {
-        match self.0 & Self::FULL {
-            0 => Miss::Short,
-            _ => Miss::Full,
+        if self.0 & Self::FULL == 0 {
+            Miss::Short
+        } else {
+            Miss::Full
         }
     }
 
     /// What is left after `amount` is taken, if there is that much.
     #[inline]
     pub(crate) fn less(self, amount: Amount) -> Option<Self> {
-        (amount.within(self.amount())).then(|| Self(self.0 - Self::pack(amount).0))
+        amount
+            .within(self.amount())
+            .then(|| Self(self.0 - Self::pack(amount).0))
     }
 }
 
@@ -64,6 +68,8 @@ pub(crate) enum Miss {
     Raced,
     /// There were too few. Ask the semaphore.
     Short,
+    /// Room is being shared out. Ask the semaphore.
+    Rationed,
     /// The queue is full.
     Full,
 }
@@ -71,8 +77,8 @@ pub(crate) enum Miss {
 #[derive(Default)]
 pub(crate) struct Budget {
     word: CachePadded<AtomicU64>,
-    /// Whether producers wait in line. It is relaxed, because it only decides whether to spin.
-    has_line: AtomicBool,
+    /// It only decides who goes first, so it is relaxed, and loom need not see it.
+    is_rationed: AtomicBool,
 }
 
 impl Budget {
@@ -83,8 +89,9 @@ impl Budget {
         let Some(left) = word.less(amount) else {
             return Err(word.miss());
         };
-        // Acquire pairs with `Issuer::issue`, so that the push finds the popped slots free.
-        let swapped = self.word.compare_exchange(word.0, left.0, Acquire, Relaxed);
+        // This acquires from `Issuer::issue`, so that the push finds the popped slots free. It
+        // releases to the issuer's reads, so that the gauges see a renewal's mark on its lease.
+        let swapped = self.word.compare_exchange(word.0, left.0, AcqRel, Relaxed);
         swapped.map(drop).map_err(|_| Miss::Raced)
     }
 
@@ -99,70 +106,69 @@ impl Budget {
         }
     }
 
-    /// What a producer learns without asking for permits.
     #[inline]
-    pub(crate) fn miss(&self) -> Miss {
-        Word(self.word.load(Relaxed)).miss()
+    pub(crate) fn left(&self) -> Amount {
+        Word(self.word.load(Relaxed)).amount()
     }
 
-    pub(crate) fn count(&self) -> u64 {
-        Word(self.word.load(Relaxed)).amount().count
-    }
-
-    pub(crate) fn has_line(&self) -> bool {
-        self.has_line.load(Relaxed)
+    /// Whether runs and leases have to ask the semaphore, which counts their shares.
+    #[inline]
+    pub(crate) fn is_rationed(&self) -> bool {
+        self.is_rationed.load(Relaxed)
     }
 }
 
 /// The semaphore's side of the budget.
 ///
-/// Its reads are relaxed. An enqueue that has returned, or whose record was popped, happened
-/// before them by other means, and one that races them is counted the next time.
+/// Its reads acquire from `Budget::try_acquire`. An enqueue that races one is counted the next time.
 #[derive(Default)]
-pub(crate) struct Issuer {
+pub(super) struct Issuer {
     budget: Arc<Budget>,
     /// The word as it was last seen or written. While its count is zero, nobody else changes it.
     seen: Word,
-    has_line: bool,
 }
 
 impl Issuer {
-    pub(crate) fn budget(&self) -> Arc<Budget> {
+    pub(super) fn budget(&self) -> Arc<Budget> {
         Arc::clone(&self.budget)
     }
 
-    pub(crate) fn is_withdrawn(&self) -> bool {
+    pub(super) fn seen(&self) -> Amount {
+        self.seen.amount()
+    }
+
+    pub(super) fn is_withdrawn(&self) -> bool {
         self.seen.amount().count == 0
     }
 
     /// Returns what producers have taken since the last look.
     #[inline]
-    pub(crate) fn look(&mut self) -> Amount {
+    pub(super) fn look(&mut self) -> Amount {
         if self.is_withdrawn() {
             return Amount::ZERO;
         }
-        let before = std::mem::replace(&mut self.seen, Word(self.budget.word.load(Relaxed)));
+        let before = std::mem::replace(&mut self.seen, Word(self.budget.word.load(Acquire)));
         before.amount() - self.seen.amount()
     }
 
     /// Takes all permits back, and returns what producers have taken since the last look.
     #[inline]
-    pub(crate) fn withdraw(&mut self) -> Amount {
+    pub(super) fn withdraw(&mut self) -> Amount {
         if self.is_withdrawn() {
             return Amount::ZERO;
         }
-        let left = Word(self.budget.word.swap(0, Relaxed));
+        let left = Word(self.budget.word.swap(0, Acquire));
         std::mem::take(&mut self.seen).amount() - left.amount()
     }
 
     /// Whether `issue` can get to `permits` by adding to the word.
-    pub(crate) fn can_grow_to(&self, permits: Amount) -> bool {
+    pub(super) fn can_grow_to(&self, permits: Amount) -> bool {
         self.is_withdrawn() || self.seen.amount().within(permits)
     }
 
     /// Makes the budget `permits`, less whatever producers have taken since the last look.
     #[inline]
-    pub(crate) fn issue(&mut self, permits: Amount, full: bool) {
+    pub(super) fn issue(&mut self, permits: Amount, full: bool) {
         debug_assert!(self.can_grow_to(permits) && (!full || permits.count == 0));
         let word = Word(Word::pack(permits).0 | if full { Word::FULL } else { 0 });
         if word == self.seen {
@@ -177,9 +183,11 @@ impl Issuer {
         self.seen = word;
     }
 
-    pub(crate) fn show_line(&mut self, has_line: bool) {
-        if std::mem::replace(&mut self.has_line, has_line) != has_line {
-            self.budget.has_line.store(has_line, Relaxed);
+    #[inline]
+    pub(super) fn show_rationed(&self, is_rationed: bool) {
+        // Producers read this for each run, so it is written only when it changes.
+        if self.budget.is_rationed() != is_rationed {
+            self.budget.is_rationed.store(is_rationed, Relaxed);
         }
     }
 }

@@ -1,13 +1,13 @@
 //! Room in the queue: who holds it, and who waits for it.
 //!
 //! The [`Semaphore`] lives under the queue's lock and accounts for all room, by count and by
-//! bytes. Besides records, three kinds of holder can have *permits* for it:
+//! bytes. Room that holds no record yet is in one of three places:
 //!
 //! | holder | has | uses it |
 //! | --- | --- | --- |
-//! | all plain producers together | the [`Budget`] | with a compare-and-swap, and no lock |
-//! | a lane | a [`Lease`] | without touching a shared cache line |
+//! | all producers together | the [`Budget`] | with a compare-and-swap, and no lock |
 //! | a producer that has waited | a grant | when it next runs |
+//! | a lane | a lease | as `lanes` describes |
 //!
 //! The budget is the room that nobody else holds, and the semaphore can take it back at any time.
 //! So an empty budget does not mean a full queue. It only sends producers to the lock, which is
@@ -15,20 +15,20 @@
 //!
 //! # Invariants
 //!
-//! - Permits are handed out only while records, held bytes and permits together stay within the
-//!   limits. A lone oversized record is the one exception.
+//! - Room is handed out only while all that is taken stays within the limits. A lone oversized
+//!   record is the one exception.
 //! - A record is counted before it is pushed and until after it is popped, so the ring has a slot
 //!   for whatever is admitted.
 //! - While producers wait in line, the budget is empty and no lease is out.
-//! - Permits are not records. They never make a batch due or show in a gauge.
+//! - Room that holds no record never makes a batch due or shows in a gauge.
 
 mod budget;
 mod limits;
 mod semaphore;
+mod shares;
 mod waiters;
 
 pub(crate) use self::budget::{Budget, Miss, Word};
 pub(crate) use self::limits::{BYTES, LimitValues, RECORDS, check};
-pub(crate) use self::semaphore::{Refusal, Semaphore};
+pub(crate) use self::semaphore::{Refusal, Room, Semaphore};
 pub(crate) use self::waiters::Request;
-pub(crate) use crate::lanes::lease::Lease;

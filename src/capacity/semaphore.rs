@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::budget::{Budget, Issuer, Word};
 use super::limits::LimitValues;
-use super::waiters::{Request, Waiters};
-use crate::amount::{Amount, MAX_WEIGHT};
-use crate::lanes::lease::{Lease, Leases};
+use super::shares::Shares;
+use super::waiters::{Grants, Request, Waiters};
+use crate::amount::Amount;
 use crate::list::Key;
 use crate::wait::{Waiter, Wakeups};
 
@@ -18,10 +18,16 @@ pub(crate) enum Refusal {
     Closed,
 }
 
+/// The room that a producer finds.
+pub(crate) struct Room {
+    /// It covers the least that was asked for.
+    pub(crate) free: Amount,
+    /// The part of it that is nobody else's share, unless that is of no use to the producer.
+    pub(crate) fair: Option<Amount>,
+}
+
 /// The semaphore's part of the metrics.
 pub(crate) struct Gauges {
-    /// The records in the ring and in lanes.
-    pub(crate) records: Amount,
     pub(crate) held_bytes: u64,
     pub(crate) peak: Amount,
     pub(crate) blocked_producers: usize,
@@ -32,15 +38,15 @@ pub(crate) struct Semaphore {
     limits: LimitValues,
     /// The records that are in the ring or about to be pushed, as of the last look at the budget.
     queued: Amount,
-    /// The bytes of batches that await acknowledgement.
-    held_bytes: u64,
+    /// The bytes of batches that await acknowledgement, and the records of those that came back.
+    held: Amount,
+    /// All leases together, used or not.
+    leased: Amount,
     /// The most records that there have been, and the most bytes charged for records.
     peak: Amount,
     issuer: Issuer,
     waiters: Waiters,
-    leases: Leases,
-    /// How many threads are recalling leases. No new lease starts meanwhile.
-    recalls: usize,
+    shares: Shares,
     closed: bool,
 }
 
@@ -49,12 +55,12 @@ impl Semaphore {
         Self {
             limits,
             queued: Amount::ZERO,
-            held_bytes: 0,
+            held: Amount::ZERO,
+            leased: Amount::ZERO,
             peak: Amount::ZERO,
             issuer: Issuer::default(),
             waiters: Waiters::default(),
-            leases: Leases::default(),
-            recalls: 0,
+            shares: Shares::default(),
             closed: false,
         }
     }
@@ -71,21 +77,39 @@ impl Semaphore {
         self.queued
     }
 
-    /// Whether there is a record in the ring or in a lane.
+    pub(crate) fn leased(&self) -> Amount {
+        self.leased
+    }
+
+    /// What was in the budget at the last look.
+    pub(crate) fn budgeted(&self) -> Amount {
+        self.issuer.seen()
+    }
+
+    pub(crate) fn grants(&self) -> &Grants {
+        self.waiters.grants()
+    }
+
+    /// A lease always has a record staged under it.
     pub(crate) fn has_records(&self) -> bool {
         self.queued.count > 0 || self.has_leases()
     }
 
     pub(crate) fn has_leases(&self) -> bool {
-        !self.leases.is_empty()
+        self.leased.count > 0
     }
 
     pub(crate) fn has_waiters(&self) -> bool {
         !self.waiters.is_empty()
     }
 
-    pub(crate) fn is_recalling(&self) -> bool {
-        self.recalls > 0
+    /// The records of batches that have come back.
+    pub(crate) fn returned(&self) -> u64 {
+        self.held.count
+    }
+
+    pub(crate) fn holds_bytes(&self) -> bool {
+        self.held.bytes > 0
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -95,21 +119,24 @@ impl Semaphore {
     /// All room that is taken, apart from grants and the budget.
     #[inline]
     fn occupied(&self) -> Amount {
-        self.queued + self.held() + self.leases.total()
+        self.queued + self.held + self.leased
     }
 
-    fn held(&self) -> Amount {
-        Amount::new(0, self.held_bytes)
+    /// A queue is most often full by count, and this finds that out quickly.
+    #[inline]
+    fn has_free_slot(&self) -> bool {
+        self.queued.count + self.grants().room.count < self.limits.queue().count
     }
 
     /// All room that a newcomer cannot have: what is taken, and what those in line need.
     #[inline]
     fn unavailable(&self) -> Amount {
-        let taken = self.occupied() + self.waiters.granted();
+        let taken = self.occupied() + self.grants().room;
         if !self.has_waiters() {
             return taken;
         }
-        let (mut unavailable, limit) = (taken + self.waiters.needed(), self.limits.queue());
+        let limit = self.limits.queue();
+        let mut unavailable = taken + self.waiters.needed();
         // Waiters that lack bytes have no use for the spare slots, so a record of no bytes may
         // pass them. But an oversized record needs the queue to itself.
         if self.waiters.first_needs().bytes <= limit.bytes {
@@ -118,24 +145,28 @@ impl Semaphore {
         unavailable
     }
 
-    /// The slots that are neither taken nor granted. A queue is most often full by count, and this
-    /// finds that out quickly.
-    #[inline]
-    fn free_slots(&self) -> u64 {
-        let taken = self.queued.count + self.waiters.granted().count;
-        self.limits.queue().count.saturating_sub(taken)
-    }
-
-    /// The room that a newcomer may take.
+    /// The room that a newcomer may take, as of the last look at the budget.
     #[inline]
     fn spare(&self) -> Amount {
-        if self.free_slots() == 0 {
+        if !self.has_free_slot() {
             return Amount::ZERO;
         }
-        let (unavailable, limit) = (self.unavailable(), self.limits.queue());
-        match unavailable.within(limit) {
-            true => limit - unavailable,
-            false => Amount::ZERO,
+        let unavailable = self.unavailable();
+        if unavailable.within(self.limits.queue()) {
+            self.limits.queue() - unavailable
+        } else {
+            Amount::ZERO
+        }
+    }
+
+    /// The part of `room` that is nobody else's share.
+    #[inline]
+    fn fair(&self, room: Amount, in_bulk: bool) -> Amount {
+        let fair = room - self.shares.kept_for(self.grants().waiters);
+        if in_bulk {
+            fair.min(self.shares.ration())
+        } else {
+            fair
         }
     }
 
@@ -145,64 +176,90 @@ impl Semaphore {
         self.queued += self.issuer.look();
     }
 
-    /// Takes the budget back, so that nothing is admitted but under the lock.
+    /// Takes the budget back, so that nothing is admitted until the lock is released. Returns the
+    /// room that a newcomer may take.
     #[inline]
-    fn withdraw_budget(&mut self) {
+    pub(crate) fn withdraw_budget(&mut self) -> Amount {
         self.queued += self.issuer.withdraw();
+        self.spare()
     }
 
-    /// Puts the spare room into the budget, but no more than `most`.
+    /// Puts the spare room into the budget, but no more than `most`. If the queue is full and a
+    /// refusal `is_noted`, producers are told so.
     ///
     /// If the budget is larger than that, this takes it back and returns false. More records may
     /// have been admitted by then, so the caller has to decide again.
     #[inline]
-    pub(crate) fn publish(&mut self, most: Amount, refused: bool) -> bool {
+    pub(crate) fn publish(&mut self, most: Amount, is_noted: bool) -> bool {
         let spare = self.spare();
-        if self.has_waiters() {
-            self.issuer.issue(Amount::ZERO, refused && spare.count == 0);
-            self.issuer.show_line(true);
-            return true;
-        }
-        let permits = match self.closed {
-            true => Amount::ZERO,
-            false => spare.min(most).min(Word::MAX),
+        let permits = if self.closed || self.has_waiters() {
+            Amount::ZERO
+        } else {
+            self.fair(spare, false).min(most).min(Word::MAX)
         };
         if !self.issuer.can_grow_to(permits) {
             self.withdraw_budget();
             return false;
         }
-        let full = refused && spare.count == 0 && !self.closed && !self.has_leases();
-        self.issuer.issue(permits, full);
-        self.issuer.show_line(false);
+        let is_full = is_noted && spare.count == 0 && !self.closed && !self.has_leases();
+        self.issuer.issue(permits, is_full);
+        self.issuer.show_rationed(self.shares.is_rationed());
         true
     }
 
-    /// The room that a producer may fill now, which is at least `least`. A producer that has
-    /// waited gives its `place`, and loses it if it has been served.
+    /// The room that a producer may fill now. A producer that has waited gives its `place`, and
+    /// loses it if it has been served.
     #[inline]
     pub(crate) fn acquire(
         &mut self,
-        least: Amount,
+        request: Request,
         place: &mut Option<Key>,
         wakeups: &mut Wakeups,
-    ) -> Result<Amount, Refusal> {
+    ) -> Result<Room, Refusal> {
         if self.closed {
             return Err(Refusal::Closed);
         }
-        self.withdraw_budget();
-        let room = match *place {
-            None if self.free_slots() == 0 => None,
-            None => self.unavailable().room_for(least, self.limits.queue()),
-            Some(key) if self.waiters.is_waiting(key) => None,
-            Some(_) => Some(self.spare() + self.leave(place, wakeups)),
+        let spare = self.withdraw_budget();
+        if let Some(key) = *place {
+            if self.waiters.is_waiting(key) {
+                return Err(Refusal::Full);
+            }
+            let grant = self.leave(place, wakeups);
+            self.shares.renew_ration();
+            let free = spare + grant;
+            let fair = Some(self.fair(free, request.in_bulk).max(grant));
+            return Ok(Room { free, fair });
+        }
+        if !self.has_free_slot() {
+            return Err(Refusal::Full);
+        }
+        let free = self
+            .unavailable()
+            .room_for(request.least, self.limits.queue());
+        let free = free.ok_or(Refusal::Full)?;
+        // Shares split no run that fits.
+        let needed = if request.most.within(free) {
+            request.most
+        } else {
+            request.least
         };
-        room.ok_or(Refusal::Full)
+        let fair = Some(self.fair(free, request.in_bulk)).filter(|&fair| needed.within(fair));
+        Ok(Room { free, fair })
     }
 
     /// Counts records for which `acquire` has just returned the room.
-    pub(crate) fn admit(&mut self, amount: Amount) {
+    #[inline]
+    pub(crate) fn admit(&mut self, amount: Amount, in_bulk: bool) {
         debug_assert!(self.issuer.is_withdrawn());
         self.queued += amount;
+        if in_bulk {
+            self.shares.take_ration(amount);
+        }
+    }
+
+    /// Lets anybody have the shares that are left.
+    pub(crate) fn end_round(&mut self) {
+        self.shares.end_round();
     }
 
     /// Puts a producer that `acquire` has just refused in line, unless it is there already.
@@ -215,8 +272,12 @@ impl Semaphore {
         wakeups: &mut Wakeups,
     ) {
         debug_assert!(self.issuer.is_withdrawn() && !self.has_leases());
-        let key = *place.get_or_insert_with(|| self.waiters.join(request));
+        let key = *place.get_or_insert_with(|| self.waiters.join(request, waiter.is_thread()));
         self.waiters.register(key, waiter, wakeups);
+    }
+
+    pub(crate) fn is_waiting(&self, place: Key) -> bool {
+        self.waiters.is_waiting(place)
     }
 
     /// Gives up a place in line, and returns the grant that it had.
@@ -231,96 +292,85 @@ impl Semaphore {
     /// Grants room to those at the front of the line, as far as it goes.
     #[inline]
     pub(crate) fn serve(&mut self, wakeups: &mut Wakeups) {
-        if !self.has_waiters() || self.free_slots() == 0 {
+        if !self.has_waiters() || !self.has_free_slot() {
             return;
         }
         debug_assert!(self.issuer.is_withdrawn() && !self.has_leases());
         let (occupied, limit) = (self.occupied(), self.limits.queue());
-        self.waiters.serve(wakeups, |request, granted| {
-            let room = (occupied + granted).room_for(request.least, limit)?;
-            // A future may never be polled again, so even a long run leaves half for the others.
-            let share = request.least + limit.divided_by(2);
-            let grant = room.min(request.most).min(share);
-            Some(grant.min(Amount::new(grant.count, grant.count * MAX_WEIGHT)))
-        });
+        self.waiters.serve(occupied, limit, wakeups);
+        if !self.has_waiters() {
+            let producers = self.grants().waiters;
+            self.shares.start_round(limit - occupied, producers);
+        }
     }
 
     /// Gives back the room of records that have been popped. If they await acknowledgement, their
     /// bytes stay charged.
     pub(crate) fn release(&mut self, popped: Amount, hold_bytes: bool) {
         self.note_peak(self.queued);
+        let held = Amount::new(0, if hold_bytes { popped.bytes } else { 0 });
         self.queued -= popped;
-        if hold_bytes {
-            self.held_bytes = self.held_bytes.saturating_add(popped.bytes);
-        }
+        self.held += held;
+        self.shares.add(popped - held);
     }
 
-    pub(crate) fn release_held(&mut self, bytes: u64) {
+    /// Charges the slots of a batch that has come back. Like a lowered limit, this evicts nothing.
+    pub(crate) fn hold_slots(&mut self, count: u64) {
+        self.held.count += count;
+    }
+
+    pub(crate) fn release_held(&mut self, amount: Amount) {
         self.note_peak(self.queued);
-        self.held_bytes = self.held_bytes.saturating_sub(bytes);
+        self.held = self.held - amount;
+        self.shares.add(amount);
     }
 
     /// Every peak ends at a release, so an enqueue need not look for one.
     fn note_peak(&mut self, records: Amount) {
-        self.peak = self.peak.max(records + self.held());
+        self.peak = self.peak.max(records + Amount::new(0, self.held.bytes));
     }
 
-    /// The largest lease that a lane may have now, out of the room that `acquire` returned.
-    ///
-    /// Each lane gets a quarter of what the others leave of half the queue. So leases together
-    /// stay well under the limits, and many lanes come to have equal shares.
-    pub(crate) fn largest_lease(&self, room: Amount) -> Amount {
-        if self.is_recalling() || self.has_waiters() {
+    /// The room that a lease may have now.
+    pub(crate) fn leasable(&mut self) -> Amount {
+        let spare = self.withdraw_budget();
+        if self.closed || self.has_waiters() {
             return Amount::ZERO;
         }
-        let unleased = self.limits.queue().divided_by(2) - self.leases.total();
-        room.min(unleased.divided_by(4)).min(Word::MAX)
+        self.fair(spare, true).min(Word::MAX)
     }
 
-    /// Starts a lease of `size`, of which `first` is used already.
-    pub(crate) fn start_lease(&mut self, lease: &Arc<Lease>, size: Amount, first: Amount) -> Key {
-        debug_assert!(self.issuer.is_withdrawn() && first.within(size));
-        self.leases.start(lease, size, first)
+    /// Takes room that `leasable` has just returned.
+    pub(crate) fn start_lease(&mut self, size: Amount) {
+        debug_assert!(self.issuer.is_withdrawn());
+        self.leased += size;
+        self.shares.take_ration(size);
     }
 
-    /// Counts the records of a lease as queued, frees the rest of it, and returns their amount.
-    pub(crate) fn end_lease(&mut self, key: Key) -> Amount {
-        let used = self.leases.end(key);
+    /// Counts the records of a lease as queued, and frees the rest of it.
+    pub(crate) fn end_lease(&mut self, size: Amount, used: Amount) {
+        self.leased -= size;
         self.queued += used;
-        used
-    }
-
-    /// Stops lanes from staging more records, until `end_recall`.
-    pub(crate) fn begin_recall(&mut self) {
-        self.recalls += 1;
-        self.leases.revoke_all();
-    }
-
-    pub(crate) fn end_recall(&mut self) {
-        self.recalls -= 1;
     }
 
     /// A lower limit evicts nothing. Nothing more is admitted until there is room under it.
     pub(crate) fn set_limits(&mut self, limits: LimitValues) {
-        self.leases.revoke_all();
         self.limits = limits;
+        self.shares.end_round();
     }
 
     /// Stops all admission, and returns whether the queue was open until now.
     pub(crate) fn close(&mut self, wakeups: &mut Wakeups) -> bool {
         // From here on the count of queued records is final, but for what lanes hand in.
         self.withdraw_budget();
-        self.leases.revoke_all();
-        self.waiters.serve(wakeups, |_, _| Some(Amount::ZERO));
+        self.waiters.wake_all(wakeups);
         !std::mem::replace(&mut self.closed, true)
     }
 
-    pub(crate) fn gauges(&mut self) -> Gauges {
-        let records = self.queued + self.leases.staged();
+    /// `records` are those in the ring and in lanes.
+    pub(crate) fn gauges(&mut self, records: Amount) -> Gauges {
         self.note_peak(records);
         Gauges {
-            records,
-            held_bytes: self.held_bytes,
+            held_bytes: self.held.bytes,
             peak: self.peak,
             blocked_producers: self.waiters.len(),
             blocked_time: self.waiters.waited(),

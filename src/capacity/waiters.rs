@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::amount::Amount;
+use crate::amount::{Amount, MAX_WEIGHT};
 use crate::list::{Key, List};
 use crate::sys::Instant;
 use crate::wait::{Notifier, Waiter, Wakeups};
@@ -17,21 +17,26 @@ pub(crate) struct Request {
     pub(crate) least: Amount,
     /// It has no use for more than this.
     pub(crate) most: Amount,
+    /// Whether it sends runs or has a lane, and so fills room faster than others do.
+    pub(crate) in_bulk: bool,
 }
 
-impl Request {
-    pub(crate) fn exactly(amount: Amount) -> Self {
-        Self {
-            least: amount,
-            most: amount,
-        }
-    }
+/// The grants that have not been collected yet, together.
+#[derive(Default)]
+pub(crate) struct Grants {
+    pub(super) room: Amount,
+    /// The part of the room that is for more than each waiter's first record.
+    extra: Amount,
+    pub(crate) waiters: u64,
+    /// Unlike tasks, these are sure to collect theirs.
+    pub(crate) threads: u64,
 }
 
 struct Entry {
-    request: Request,
-    /// The permits that it has been given. It is out of line from then on.
-    grant: Amount,
+    least: Amount,
+    /// The most that it has use for while it is in line, and its grant after that.
+    room: Amount,
+    is_thread: bool,
     notifier: Option<Notifier>,
 }
 
@@ -40,8 +45,9 @@ pub(super) struct Waiters {
     entries: List<Entry>,
     /// The least that those in line ask for, together.
     needed: Amount,
-    /// The grants that have not been collected yet, together.
-    granted: Amount,
+    /// The waiter with the fewest records, of those that have joined since the last one was served.
+    shortest: Option<Key>,
+    grants: Grants,
     /// The time that all producers together had waited at `counted_at`.
     waited: Duration,
     counted_at: Option<Instant>,
@@ -65,11 +71,12 @@ impl Waiters {
     /// The least that the first in line asks for.
     #[inline]
     pub(super) fn first_needs(&self) -> Amount {
-        (self.entries.iter().next()).map_or(Amount::ZERO, |first| first.request.least)
+        let first = self.entries.iter().next();
+        first.map_or(Amount::ZERO, |first| first.least)
     }
 
-    pub(super) fn granted(&self) -> Amount {
-        self.granted
+    pub(super) fn grants(&self) -> &Grants {
+        &self.grants
     }
 
     #[inline]
@@ -77,8 +84,13 @@ impl Waiters {
         self.entries.is_linked(key)
     }
 
+    fn fewest_records(&self) -> u64 {
+        let records = |key| self.entries[key].room.count;
+        self.shortest.map_or(u64::MAX, records)
+    }
+
     #[inline]
-    pub(super) fn join(&mut self, request: Request) -> Key {
+    pub(super) fn join(&mut self, request: Request, is_thread: bool) -> Key {
         // Reading the clock shows in the cost of a task's wait. Without a reading, a newcomer
         // is counted from the last one, so a long line skips a few.
         self.untimed += 1;
@@ -86,11 +98,16 @@ impl Waiters {
             self.waited();
         }
         self.needed += request.least;
-        self.entries.push_back(Entry {
-            request,
-            grant: Amount::ZERO,
+        let key = self.entries.push_back(Entry {
+            least: request.least,
+            room: request.most,
+            is_thread,
             notifier: None,
-        })
+        });
+        if request.most.count <= self.fewest_records() {
+            self.shortest = Some(key);
+        }
+        key
     }
 
     #[inline]
@@ -98,28 +115,47 @@ impl Waiters {
         wakeups.register(&mut self.entries[key].notifier, waiter);
     }
 
-    /// Takes waiters out of line and wakes them, in order, for as long as `offer` has a grant for
-    /// the next. It is given the request, and all that is granted so far.
-    #[inline]
-    pub(super) fn serve(
-        &mut self,
-        wakeups: &mut Wakeups,
-        offer: impl Fn(Request, Amount) -> Option<Amount>,
-    ) {
+    /// Grants the room that `occupied` leaves under `limit`, in order, as far as it goes.
+    pub(super) fn serve(&mut self, occupied: Amount, limit: Amount, wakeups: &mut Wakeups) {
         let waiting = self.len();
+        let fewest = self.fewest_records();
         while let Some(key) = self.entries.front() {
-            let Some(grant) = offer(self.entries[key].request, self.granted) else {
+            let Entry { least, room, .. } = self.entries[key];
+            let Some(free) = (occupied + self.grants.room).room_for(least, limit) else {
                 return;
             };
             if self.len() == waiting {
                 self.waited();
             }
-            let entry = self.entries.unlink(key);
-            entry.grant = grant;
-            self.granted += grant;
-            self.needed -= entry.request.least;
-            wakeups.wake(&mut entry.notifier);
+            // A turn is equally long for all, so a run gets no more records than any other waiter.
+            let piece = room.divided_by(room.count.div_ceil(fewest));
+            // Futures may never be polled again, so all runs together leave half for the others.
+            let allowed = least + (limit.divided_by(2) - self.grants.extra);
+            let grant = piece.min(allowed).min(free).max(least);
+            let heaviest = Amount::new(grant.count, grant.count * MAX_WEIGHT);
+            self.grant(key, grant.min(heaviest), wakeups);
         }
+    }
+
+    /// Ends the line, with no room for anybody.
+    pub(super) fn wake_all(&mut self, wakeups: &mut Wakeups) {
+        self.waited();
+        while let Some(key) = self.entries.front() {
+            self.grant(key, Amount::ZERO, wakeups);
+        }
+    }
+
+    #[inline]
+    fn grant(&mut self, key: Key, grant: Amount, wakeups: &mut Wakeups) {
+        let entry = self.entries.unlink(key);
+        entry.room = grant;
+        self.needed -= entry.least;
+        self.shortest.take_if(|shortest| *shortest == key);
+        self.grants.room += grant;
+        self.grants.extra += grant - entry.least;
+        self.grants.waiters += 1;
+        self.grants.threads += u64::from(entry.is_thread);
+        wakeups.wake(&mut entry.notifier);
     }
 
     /// Removes a waiter, and returns its grant, which is no longer set aside.
@@ -127,12 +163,15 @@ impl Waiters {
     pub(super) fn leave(&mut self, key: Key, wakeups: &mut Wakeups) -> Amount {
         if self.is_waiting(key) {
             self.waited();
-            self.needed -= self.entries[key].request.least;
+            wakeups.discard(self.entries[key].notifier.take());
+            self.grant(key, Amount::ZERO, wakeups);
         }
         let entry = self.entries.remove(key);
-        wakeups.discard(entry.notifier);
-        self.granted -= entry.grant;
-        entry.grant
+        self.grants.room -= entry.room;
+        self.grants.extra -= entry.room - entry.least;
+        self.grants.waiters -= 1;
+        self.grants.threads -= u64::from(entry.is_thread);
+        entry.room
     }
 
     /// The time that all producers together have spent in line, up to now. It has to be brought up

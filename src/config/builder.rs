@@ -9,7 +9,8 @@ use super::properties::Config;
 use crate::capacity::{LimitValues, check};
 use crate::error::ConfigError;
 use crate::handles::{Consumer, Producer};
-use crate::queue::{Queue, Settings};
+use crate::queue::Queue;
+use crate::state::Settings;
 use crate::storage::{Sizer, check_ring};
 use crate::wait::Runtime;
 

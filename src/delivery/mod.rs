@@ -10,7 +10,6 @@
 //! # Invariants
 //!
 //! - The prefix never goes back, and never passes a record that was lost.
-//! - Records with tickets are pushed under the lock of [`Tickets`], which are so in ring order.
 //! - Flushes are in order of the positions that they wait for.
 //! - Memory is in proportion to the batches, tickets and flushes that are open.
 
@@ -20,10 +19,8 @@ mod flushes;
 mod in_flight;
 mod progress;
 mod rejections;
-mod tickets;
 
 pub(crate) use self::completion::Completion;
 pub(crate) use self::fate::{Fate, Loss, Outcome};
 pub(crate) use self::progress::Progress;
 pub(crate) use self::rejections::Reported;
-pub(crate) use self::tickets::Tickets;

@@ -1,6 +1,5 @@
 //! How far the stream has come, and how it ends.
 
-use std::collections::BTreeSet;
 use std::hint::black_box;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -10,7 +9,6 @@ use super::fate::{Fate, Loss, Outcome};
 use super::flushes::Flushes;
 use super::in_flight::{InFlight, OpenBatch};
 use super::rejections::{Rejections, Reported};
-use super::tickets::Tickets;
 use crate::amount::Amount;
 use crate::error::{Failure, FlushError, PollError};
 use crate::list::Key;
@@ -28,11 +26,8 @@ pub(crate) struct Totals {
 #[derive(Default)]
 pub(crate) struct Progress {
     in_flight: InFlight,
-    tickets: Arc<Tickets>,
     flushes: Flushes,
     rejections: Rejections,
-    /// The starts of the batches that have come back, and wait to be handed out again.
-    returned: BTreeSet<u64>,
     /// The first error given to `fail`.
     failure: Option<Failure>,
     /// Whether polls return the failure at once, so that what is queued stays there.
@@ -70,36 +65,39 @@ impl Progress {
         }
     }
 
-    pub(crate) fn tickets(&self) -> Arc<Tickets> {
-        Arc::clone(&self.tickets)
-    }
-
-    pub(crate) fn count_batch(&mut self) {
-        self.batches += 1;
-    }
-
-    /// Notes a batch that awaits acknowledgement, and returns its position.
-    pub(crate) fn open(&mut self, amount: Amount, tracked: usize) -> u64 {
-        let (bytes, tickets) = (amount.bytes, self.tickets.take(tracked));
-        (self.in_flight).take(amount.count, Some(OpenBatch { bytes, tickets }))
-    }
-
-    /// Notes records that are delivered or lost as they leave, and returns their position.
-    pub(crate) fn pass(
+    /// Notes a batch that leaves, and returns its position. Unless it `awaits_ack`, it is delivered.
+    pub(crate) fn hand_out(
         &mut self,
-        count: u64,
-        tracked: usize,
-        loss: Option<Loss>,
+        amount: Amount,
+        tickets: Vec<Arc<Completion>>,
+        awaits_ack: bool,
         wakeups: &mut Wakeups,
     ) -> u64 {
+        self.batches += 1;
+        if awaits_ack {
+            let bytes = amount.bytes;
+            let batch = OpenBatch { bytes, tickets };
+            return self.in_flight.take(amount.count, Some(batch));
+        }
+        complete(tickets, &Ok(()), wakeups);
+        self.in_flight.take(amount.count, None)
+    }
+
+    /// Notes records that leave in no batch, and are delivered or lost at once.
+    pub(crate) fn remove(
+        &mut self,
+        count: u64,
+        tickets: Vec<Arc<Completion>>,
+        loss: Option<Loss>,
+        wakeups: &mut Wakeups,
+    ) {
         let start = self.in_flight.take(count, None);
         if let Some(loss) = loss {
             self.in_flight.lose(start, loss);
             self.discarded += if loss == Loss::NoConsumer { count } else { 0 };
         }
-        let outcome = loss.map_or(Ok(()), |loss| Err(loss.into()));
-        complete(self.tickets.take(tracked), &outcome, wakeups);
-        start
+        let error = self.stranded().or(loss.map(FlushError::from));
+        complete(tickets, &error.map_or(Ok(()), Err), wakeups);
     }
 
     /// Settles the open batch of `len` records at `start`, and returns its bytes.
@@ -140,23 +138,15 @@ impl Progress {
         self.flushes.reject(position, failure);
     }
 
-    pub(crate) fn has_returned(&self) -> bool {
-        !self.returned.is_empty()
+    /// Answers the tickets of queued records, if no poll will ever hand them out.
+    pub(crate) fn strand_tickets(&self, tickets: Vec<Arc<Completion>>, wakeups: &mut Wakeups) {
+        if let Some(error) = self.stranded() {
+            complete(tickets, &Err(error), wakeups);
+        }
     }
 
-    /// Notes that the open batch at `start` has come back.
-    pub(crate) fn put_returned(&mut self, start: u64, wakeups: &mut Wakeups) {
-        self.returned.insert(start);
-        self.strand_returned(start, wakeups);
-    }
-
-    /// The position of the first batch that has come back, which is about to leave again.
-    pub(crate) fn take_returned(&mut self) -> Option<u64> {
-        self.returned.pop_first()
-    }
-
-    /// Answers the tickets of a batch that has come back, if no poll will ever hand it out.
-    fn strand_returned(&mut self, start: u64, wakeups: &mut Wakeups) {
+    /// The same for the batch at `start`, which has come back.
+    pub(crate) fn strand_batch(&mut self, start: u64, wakeups: &mut Wakeups) {
         if let (Some(error), Some(batch)) = (self.stranded(), self.in_flight.open_batch(start)) {
             complete(std::mem::take(&mut batch.tickets), &Err(error), wakeups);
         }
@@ -173,25 +163,22 @@ impl Progress {
 
     /// Notes a failure, and returns whether it is the first. With `at_once`, it does not wait for
     /// the backlog.
-    pub(crate) fn fail(&mut self, failure: &Failure, at_once: bool, wakeups: &mut Wakeups) -> bool {
-        let first = self.failure.is_none();
+    pub(crate) fn fail(&mut self, failure: &Failure, at_once: bool) -> bool {
+        let is_first = self.failure.is_none();
         self.failure.get_or_insert_with(|| failure.clone());
-        if at_once && !std::mem::replace(&mut self.stranded, true) {
-            for start in Vec::from_iter(self.returned.iter().copied()) {
-                self.strand_returned(start, wakeups);
-            }
-        }
-        first
+        self.stranded |= at_once;
+        is_first
     }
 
     /// Makes the stream end in `Failed`, but lets it run until then.
     pub(crate) fn defer_failure(&mut self, cause: &'static str) {
-        (self.deferred_failure).get_or_insert_with(|| Failure::of_producer(cause.into()));
+        self.deferred_failure
+            .get_or_insert_with(|| Failure::of_producer(cause.into()));
     }
 
-    /// Whether polls return an error. The stream is `exhausted` if no batch can come any more.
-    pub(crate) fn has_ended(&self, exhausted: bool) -> bool {
-        exhausted || self.stranded
+    /// Whether polls return the failure, whatever is queued.
+    pub(crate) fn is_stranded(&self) -> bool {
+        self.stranded
     }
 
     /// The error that polls return once the stream has ended.
@@ -226,21 +213,14 @@ impl Progress {
         self.flushes.leave(place, wakeups)
     }
 
-    /// Answers the flushes and tickets whose answer is known. While a consumer is `popping`, some
-    /// queued records may still get out, so a failure does not count until it is done.
-    #[inline]
-    pub(crate) fn answer(&mut self, popping: bool, wakeups: &mut Wakeups) {
-        if !self.flushes.is_empty() || self.stranded {
-            self.answer_waiters(popping, wakeups);
-        }
+    pub(crate) fn has_flushes(&self) -> bool {
+        !self.flushes.is_empty()
     }
 
-    fn answer_waiters(&mut self, popping: bool, wakeups: &mut Wakeups) {
-        let stranded = self.stranded().filter(|_| !popping);
-        if let Some(error) = &stranded {
-            complete(self.tickets.take(usize::MAX), &Err(error.clone()), wakeups);
-        }
-        let first_stranded = self.returned.first().map_or(self.taken(), |&start| start);
+    /// Answers the flushes whose answer is known. After a failure, no poll takes the records from
+    /// position `waiting` on.
+    pub(crate) fn answer_flushes(&mut self, waiting: u64, wakeups: &mut Wakeups) {
+        let stranded = self.stranded();
         let lost = self.in_flight.lost();
         let sink_failure = self
             .failure
@@ -252,7 +232,7 @@ impl Progress {
                 Some(FlushError::Failed(failure.clone()))
             }
             (Some((_, loss)), _) => Some(loss.into()),
-            (None, _) => stranded.clone().filter(|_| first_stranded < target),
+            (None, _) => stranded.clone().filter(|_| waiting < target),
         };
         self.flushes.answer(self.in_flight.prefix(), doom, wakeups);
     }

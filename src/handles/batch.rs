@@ -8,7 +8,10 @@ use std::sync::Arc;
 use std::{fmt, mem, slice};
 
 use super::receipt::Receipt;
-use crate::queue::{Claim, Handout, Home, Parcel};
+use crate::queue::Origin;
+use crate::queue::poll::Handout;
+use crate::state::Claim;
+use crate::storage::Contents;
 
 /// A contiguous piece of the stream. It derefs to `[T]` and iterates by value; its buffer goes
 /// back to the queue for a later batch.
@@ -18,18 +21,17 @@ use crate::queue::{Claim, Handout, Home, Parcel};
 /// unless it [comes back](crate::Builder::redeliver). To take the records by value,
 /// [`split`](Self::split) the receipt off first.
 pub struct Batch<T> {
-    parcel: Parcel<T>,
+    contents: Contents<T>,
     claim: Option<Claim>,
-    home: Option<Arc<Home<T>>>,
+    origin: Option<Arc<Origin<T>>>,
 }
 
 impl<T> Batch<T> {
-    pub(super) fn new(Handout { parcel, ties }: Handout<T>) -> Self {
-        let (claim, home) = ties.unzip();
+    pub(super) fn new(handout: Handout<T>) -> Self {
         Self {
-            parcel,
-            claim,
-            home,
+            contents: handout.contents,
+            claim: handout.claim,
+            origin: handout.origin,
         }
     }
 
@@ -38,7 +40,7 @@ impl<T> Batch<T> {
         if let Some(claim) = &mut self.claim {
             claim.forgo_return();
         }
-        &mut self.parcel.records
+        &mut self.contents.records
     }
 
     /// The sum of the records' sizes, as the sizer gave them; zero without one.
@@ -53,7 +55,7 @@ impl<T> Batch<T> {
     /// assert_eq!(consumer.try_poll().unwrap().bytes(), 5);
     /// ```
     pub fn bytes(&self) -> usize {
-        self.parcel.size
+        self.contents.size
     }
 
     /// How many records left the queue before this batch. It puts the batches of several consumers
@@ -70,12 +72,12 @@ impl<T> Batch<T> {
     /// assert_eq!(consumer.poll().unwrap().offset(), 2);
     /// ```
     pub fn offset(&self) -> u64 {
-        self.parcel.offset
+        self.contents.offset
     }
 
     /// How many records [`enqueue_or_drop`](crate::Producer::enqueue_or_drop) has dropped that no
     /// earlier batch reported. An empty batch reports none, except that a poll returns one for
-    /// drops that are left when a closed queue runs out.
+    /// drops that are left when a closed queue runs out. A batch that comes back repeats its count.
     ///
     /// # Examples
     ///
@@ -89,13 +91,13 @@ impl<T> Batch<T> {
     /// assert_eq!(consumer.poll().unwrap().dropped(), 2);
     /// ```
     pub fn dropped(&self) -> u64 {
-        self.parcel.dropped
+        self.contents.dropped
     }
 
     /// How many times this batch has been handed out, this time included. It is 1 unless the batch
     /// has [come back](crate::Builder::redeliver).
     pub fn attempt(&self) -> u32 {
-        self.parcel.attempt
+        self.contents.attempt
     }
 
     /// The records. The queue then has to allocate a buffer for a later batch.
@@ -184,16 +186,16 @@ impl<T> Batch<T> {
 
 impl<T> Drop for Batch<T> {
     fn drop(&mut self) {
-        let Some(home) = &self.home else {
+        let Some(origin) = &self.origin else {
             return;
         };
-        let records = mem::take(&mut self.parcel.records);
+        let records = mem::take(&mut self.contents.records);
         match self.claim.take() {
             Some(claim) if claim.may_return() => {
-                home.send_back(
-                    Parcel {
+                origin.send_back(
+                    Contents {
                         records,
-                        ..self.parcel
+                        ..self.contents
                     },
                     claim,
                 );
@@ -201,7 +203,7 @@ impl<T> Drop for Batch<T> {
             claim => {
                 // This abandons the batch, even if a record panics in its drop.
                 let _receipt = Receipt::new(claim);
-                home.recycle(records);
+                origin.recycle(records);
             }
         }
     }
@@ -211,13 +213,13 @@ impl<T> Deref for Batch<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        &self.parcel.records
+        &self.contents.records
     }
 }
 
 impl<T> DerefMut for Batch<T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.parcel.records
+        &mut self.contents.records
     }
 }
 
@@ -283,7 +285,7 @@ impl<T> FusedIterator for IntoIter<T> {}
 
 impl<T> Drop for IntoIter<T> {
     fn drop(&mut self) {
-        self.batch.parcel.records = mem::take(&mut self.records).into();
+        self.batch.contents.records = mem::take(&mut self.records).into();
     }
 }
 

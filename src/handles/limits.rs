@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::error::ConfigError;
-use crate::queue::Shared;
+use crate::state::Shared;
 
 /// Changes the limits of a running queue. It counts as neither a producer nor a consumer.
 ///
@@ -42,7 +42,8 @@ impl Limits {
     ///
     /// If it is zero, or more than the queue was built with.
     pub fn set_max_queue_size(&self, records: usize) -> Result<(), ConfigError> {
-        (self.shared).change_limits(|limits| limits.set_queue_count(records))
+        self.shared
+            .change_limits(|limits| limits.set_queue_count(records))
     }
 
     /// Sets the most bytes in the queue.
@@ -52,7 +53,8 @@ impl Limits {
     /// If it is more than 64 GiB. Whether a queue has a byte limit is fixed when it is built, so
     /// the value must be zero if it has none, and must not be zero if it has one.
     pub fn set_max_queue_size_in_bytes(&self, bytes: usize) -> Result<(), ConfigError> {
-        (self.shared).change_limits(|limits| limits.set_queue_bytes(bytes))
+        self.shared
+            .change_limits(|limits| limits.set_queue_bytes(bytes))
     }
 
     /// Sets the most records in a batch.
@@ -61,7 +63,8 @@ impl Limits {
     ///
     /// If it is zero, or more than the size that the queue was built with.
     pub fn set_max_batch_size(&self, records: usize) -> Result<(), ConfigError> {
-        (self.shared).change_limits(|limits| limits.set_batch_count(records))
+        self.shared
+            .change_limits(|limits| limits.set_batch_count(records))
     }
 
     /// Sets the most bytes in a batch. Zero means the queue's limit.
@@ -70,7 +73,8 @@ impl Limits {
     ///
     /// If it is more than 64 GiB, or is not zero and the queue has no sizer.
     pub fn set_max_batch_size_in_bytes(&self, bytes: usize) -> Result<(), ConfigError> {
-        (self.shared).change_limits(|limits| limits.set_batch_bytes(bytes))
+        self.shared
+            .change_limits(|limits| limits.set_batch_bytes(bytes))
     }
 }
 

@@ -3,7 +3,7 @@
 use metrics::{Unit, counter, describe_counter, describe_gauge, gauge};
 
 use super::monitor::Monitor;
-use crate::queue::Metrics;
+use crate::state::Metrics;
 
 /// A metric's name, unit and description, and how it is read.
 type Metric<V> = (&'static str, Unit, &'static str, fn(&Metrics) -> V);
@@ -156,7 +156,9 @@ impl Monitor {
             counter!(name, &labels)
         });
         let mut growth = COUNTERS.map(|(.., read)| read(&now));
-        self.shared.subtract_published(queue, to_noop, &mut growth);
+        self.shared
+            .counters
+            .subtract_published(queue, to_noop, &mut growth);
         // Only increments add up in any order. Some exporters also discard them at an `absolute`.
         for (counter, growth) in counters.iter().zip(growth) {
             counter.increment(growth);

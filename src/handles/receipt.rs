@@ -6,7 +6,7 @@ use std::{fmt, mem};
 
 use crate::delivery::{Fate, Loss};
 use crate::error::Failure;
-use crate::queue::Claim;
+use crate::state::Claim;
 use crate::sys::Mutex;
 
 /// Settles the batch that it was [split](crate::Batch::split) from.

@@ -6,12 +6,13 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
 
 use futures_sink::Sink;
 
 use super::producer::Producer;
 use crate::error::FlushError;
-use crate::queue::{Queue, Record};
+use crate::queue::{Queue, Record, enqueue};
 use crate::wait::FOREVER;
 
 /// A [`Sink`] of records, made by [`Producer::into_sink`].
@@ -72,7 +73,9 @@ impl<T: Send + 'static> Sink<T> for RecordSink<T> {
         };
         let (size, mut slot) = (queue.size_of(&record), Some(record));
         // A caller that skips `poll_ready` gets its records in all the same, in order.
-        if self.pending.is_none() && queue.try_enqueue(&mut Record::new(&mut slot, size)).is_ok() {
+        if self.pending.is_none()
+            && enqueue::blocking(queue, &mut Record::new(&mut slot, size), Duration::ZERO).is_ok()
+        {
             return Ok(());
         }
         let waiting = WaitingRecord {
@@ -119,7 +122,7 @@ impl<T> Drop for RecordSink<T> {
         };
         let polled = self.poll_pending(&mut Context::from_waker(Waker::noop()));
         if let Poll::Ready(Err(_)) = polled {
-            producer.queue().shared().defer_failure(CUT_SHORT);
+            producer.queue().shared.defer_failure(CUT_SHORT);
         }
         self.pending = None;
     }
@@ -141,8 +144,10 @@ impl<T> WaitingRecord<T> {
             earlier.await?;
         }
         let mut offer = Record::new(&mut self.slot, self.size);
-        _ = self.queue.enqueue_async(&mut offer, FOREVER).await;
-        (self.slot.take()).map_or(Ok(()), |refused| Err(SinkError::Closed(refused)))
+        _ = enqueue::suspending(&self.queue, &mut offer, FOREVER).await;
+        self.slot
+            .take()
+            .map_or(Ok(()), |refused| Err(SinkError::Closed(refused)))
     }
 }
 
@@ -150,7 +155,7 @@ impl<T> Drop for WaitingRecord<T> {
     fn drop(&mut self) {
         self.earlier = None;
         let mut offer = Record::new(&mut self.slot, self.size);
-        self.queue.enqueue_or_cut_short(&mut offer, CUT_SHORT);
+        enqueue::or_cut_short(&self.queue, &mut offer, CUT_SHORT);
     }
 }
 

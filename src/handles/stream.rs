@@ -12,7 +12,7 @@ use super::batch::Batch;
 use super::batches;
 use super::consumer::Consumer;
 use crate::error::Failure;
-use crate::queue::Polled;
+use crate::queue::poll::{self, Mode, Polled};
 
 /// A stream over [`Consumer::next_batch_async`]. It ends when the queue is closed and empty, and
 /// yields a failure once before it ends.
@@ -27,7 +27,7 @@ type Next<T> = Pin<Box<dyn Future<Output = Polled<T>> + Send>>;
 
 fn next<T: Send + 'static>(consumer: &Consumer<T>) -> Next<T> {
     let queue = Arc::clone(&consumer.queue);
-    Box::pin(async move { queue.poll_async(None).await })
+    Box::pin(async move { poll::suspending(&queue, Mode::Linger).await })
 }
 
 impl<T> Consumer<T> {

@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::producer::Producer;
+use super::producer::{Producer, closed, give_back};
 use crate::delivery::Completion;
 use crate::error::{EnqueueError, FlushError};
-use crate::queue::{Queue, Record, TrackedRecord};
+use crate::queue::{Queue, Record, enqueue};
 use crate::wait::{FOREVER, Runtime};
 
 /// The fate of one record, from [`Producer::enqueue_tracked`]. With the feature `async` it is a
@@ -43,9 +43,11 @@ impl<T> Producer<T> {
     ///
     /// If the queue is closed, or closes meanwhile.
     pub fn enqueue_tracked(&self, record: T) -> Result<Ticket, EnqueueError<T>> {
-        let (ticket, mut slot) = (Ticket::new(), Some(record));
-        _ = (self.queue()).enqueue(&mut ticket.offer(self.queue(), &mut slot), FOREVER);
-        slot.map_or(Ok(ticket), |refused| Err(EnqueueError(refused)))
+        let ticket = Ticket::new();
+        let mut slot = Some(record);
+        let mut offer = ticket.offer(self.queue(), &mut slot);
+        let verdict = enqueue::blocking(self.queue(), &mut offer, FOREVER);
+        give_back(verdict, &mut slot, closed).map(|()| ticket)
     }
 
     /// The async form of [`enqueue_tracked`](Self::enqueue_tracked).
@@ -62,13 +64,14 @@ impl<T> Producer<T> {
         &self,
         record: T,
     ) -> impl Future<Output = Result<Ticket, EnqueueError<T>>> {
-        let (queue, mut slot) = (&**self.queue(), Some(record));
+        let queue = &**self.queue();
+        let mut slot = Some(record);
         async move {
             queue.cooperate().await;
             let ticket = Ticket::new();
             let mut offer = ticket.offer(queue, &mut slot);
-            if queue.try_budget(&mut offer).is_err() {
-                _ = queue.enqueue_async(&mut offer, FOREVER).await;
+            if enqueue::try_budget(queue, &mut offer).is_err() {
+                _ = enqueue::suspending(queue, &mut offer, FOREVER).await;
             }
             slot.map_or(Ok(ticket), |refused| Err(EnqueueError(refused)))
         }
@@ -83,9 +86,9 @@ impl Ticket {
         }
     }
 
-    fn offer<'a, T>(&'a self, queue: &Queue<T>, slot: &'a mut Option<T>) -> TrackedRecord<'a, T> {
-        let (record, ticket) = (Record::sized(queue, slot), &self.completion);
-        TrackedRecord { record, ticket }
+    fn offer<'a, T>(&'a self, queue: &Queue<T>, slot: &'a mut Option<T>) -> Record<'a, T> {
+        let size = slot.as_ref().map_or(0, |record| queue.size_of(record));
+        Record::new(slot, size).with_ticket(&self.completion)
     }
 
     /// Blocks until the record's fate is known. It can be asked again, and gives the same answer.

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::receipt::Receipt;
-use crate::queue::{Marks, Shared};
+use crate::state::{Marks, Shared};
 
 /// Answers "which source position may I checkpoint?" while batches finish out of order.
 ///
@@ -64,7 +64,9 @@ impl<P> Watermark<P> {
     /// assert_eq!(watermark.get(), Some(7));
     /// ```
     pub fn ack(&self, receipt: Receipt, position: P) -> Result<(), ForeignReceipt> {
-        let claim = (receipt.claim()).filter(|claim| claim.shared().settings().acknowledged);
+        let claim = receipt
+            .claim()
+            .filter(|claim| claim.shared().settings().acknowledged);
         let is_foreign = claim.is_some_and(|claim| !Arc::ptr_eq(claim.shared(), &self.shared));
         if is_foreign || !self.shared.settings().acknowledged {
             return Err(ForeignReceipt(receipt));

@@ -5,173 +5,117 @@
 
 use std::time::Duration;
 
-use crate::capacity::{Miss, Refusal, Request};
+use super::offer::{Leftover, Offer};
+use super::parts::Queue;
+use crate::amount::Amount;
+use crate::capacity::{Miss, Refusal, Request, Room};
+use crate::lanes::Recall;
 use crate::list::Key;
-use crate::queue::Queue;
-use crate::queue::offer::{Leftover, Offer};
-use crate::state::locked::Locked;
-use crate::sys::YIELDS;
-use crate::wait::{self, Deadline, Runtime, Step, Waiter};
+use crate::state::State;
+use crate::wait::{self, Deadline, Patience, Runtime, Step, Waiter, Yields};
 
 pub(crate) type Verdict = Result<(), Refusal>;
 
-/// Which leases a producer takes back when it finds no room.
-#[derive(Clone, Copy)]
-enum Recall {
-    /// All, which it has to do before it is refused or joins the line.
-    All,
-    /// Only those of lanes that are not just adding a record. A lane that is may have lost its
-    /// core, and while anybody waits for it, no other lane gets a lease. A run takes back all
-    /// even so, or it could be split although it fits.
-    Idle,
+/// The fast path: one try at the budget, for a call that may block for `timeout`.
+#[inline]
+pub(crate) fn try_fast<T>(
+    queue: &Queue<T>,
+    record: T,
+    timeout: Duration,
+) -> Result<(), Leftover<T>> {
+    let (record, size) = queue.measure(record);
+    let Some(header) = queue.store.header(size) else {
+        return Err(Leftover::new(record, size));
+    };
+    match queue.budget.try_acquire(Amount::new(1, size as u64)) {
+        Ok(()) => queue.store.push_with(record, header),
+        Err(miss) => {
+            if miss == Miss::Raced && !timeout.is_zero() {
+                stand_back(queue);
+            }
+            return Err(Leftover::new(record, size));
+        }
+    }
+    Ok(())
 }
 
-impl<T> Queue<T> {
-    /// The fast path: one try at the budget, for a call that may block for `timeout`.
-    #[inline]
-    pub(crate) fn try_enqueue_fast(&self, record: T, timeout: Duration) -> Result<(), Leftover<T>> {
-        let (record, size) = self.measure(record);
-        let admit = |amount| {
-            let acquired = self.budget.try_acquire(amount);
-            if acquired == Err(Miss::Raced) && wait::may_yield(timeout) {
-                self.stand_back();
-            }
-            acquired.is_ok()
-        };
-        match self.store.header_if(size, admit) {
-            Some(header) => self.store.push_with(record, header),
-            None => return Err(Leftover::new(record, size)),
+#[cold]
+fn stand_back<T>(queue: &Queue<T>) {
+    let count = || queue.budget.left().count;
+    queue.shared.yielder.stand_back(count);
+}
+
+/// Admits and pushes the whole offer without the lock, if the budget covers it.
+#[inline]
+pub(crate) fn try_budget<T>(queue: &Queue<T>, offer: &mut impl Offer<T>) -> Result<(), Miss> {
+    let Some(request) = offer.request() else {
+        return Ok(());
+    };
+    if request.in_bulk && queue.budget.is_rationed() {
+        return Err(Miss::Rationed);
+    }
+    queue.budget.acquire(request.most)?;
+    offer.push(&queue.store, request.most);
+    Ok(())
+}
+
+/// Offers until all is accepted, the queue closes or the time is up.
+#[inline]
+pub(crate) fn blocking<T>(
+    queue: &Queue<T>,
+    offer: &mut impl Offer<T>,
+    timeout: Duration,
+) -> Verdict {
+    match try_budget(queue, offer) {
+        Ok(()) => Ok(()),
+        Err(Miss::Full) if timeout.is_zero() => Err(Refusal::Full),
+        Err(_) => block(queue, offer, timeout),
+    }
+}
+
+#[cold]
+fn block<T>(queue: &Queue<T>, offer: &mut impl Offer<T>, timeout: Duration) -> Verdict {
+    let mut op = EnqueueOp::new(queue, Runtime::Standard, timeout, Yields::ALL);
+    wait::block(None, |waiter| op.attempt(offer, waiter))
+}
+
+/// Offers once, for a destructor. If the record is refused, the stream will end in `cause`.
+pub(crate) fn or_cut_short<T>(queue: &Queue<T>, offer: &mut impl Offer<T>, cause: &'static str) {
+    // Unlike a try, this waits for a busy lane, whose lease may have the room.
+    let (mut op, mut recall) = (
+        EnqueueOp::new(queue, Runtime::Standard, Duration::ZERO, Yields::NONE),
+        None,
+    );
+    let verdict = wait::block(None, |waiter| match op.attempt(offer, waiter) {
+        Step::Done(Err(Refusal::Full)) if !queue.recall(&mut queue.lock(), &mut recall) => {
+            Step::Retry
         }
-        Ok(())
+        step => step,
+    });
+    if verdict.is_err() && blocking(queue, offer, Duration::ZERO).is_err() {
+        queue.shared.defer_failure(cause);
     }
+}
 
-    #[cold]
-    fn stand_back(&self) {
-        self.shared.yielder.stand_back(|| self.budget.count());
-    }
+/// This is no `async fn`, whose future would keep its arguments too. With thousands of tasks in
+/// line, each cache line of a future is a miss.
+#[cfg(feature = "async")]
+pub(crate) fn suspending<T>(
+    queue: &Queue<T>,
+    offer: &mut impl Offer<T>,
+    timeout: Duration,
+) -> impl Future<Output = Verdict> {
+    let runtime = queue.settings().runtime;
+    let mut op = EnqueueOp::new(queue, runtime, timeout, Yields::NONE);
+    let attempts = wait::suspend(runtime, move |waiter| op.attempt(offer, waiter));
+    wait::yield_if(attempts, |verdict| *verdict == Err(Refusal::Full))
+}
 
-    /// Offers once, and does not wait.
-    #[cold]
-    pub(crate) fn try_enqueue(&self, offer: &mut impl Offer<T>) -> Verdict {
-        self.offer_once(offer, Recall::All)
-    }
-
-    fn offer_once(&self, offer: &mut impl Offer<T>, recall: Recall) -> Verdict {
-        let Some(request) = offer.request() else {
-            return Ok(());
-        };
-        match self.try_budget(offer) {
-            Ok(()) => Ok(()),
-            Err(Miss::Full) => Err(Refusal::Full),
-            Err(_) => self.admit(offer, request, &mut None, recall).1,
-        }
-    }
-
-    /// Offers for as long as `timeout`, or only once if there is none.
-    pub(crate) fn enqueue_or_try(
-        &self,
-        offer: &mut impl Offer<T>,
-        timeout: Option<Duration>,
-    ) -> Verdict {
-        match timeout {
-            Some(timeout) => self.enqueue(offer, timeout),
-            None => self.try_enqueue(offer),
-        }
-    }
-
-    /// Offers once, for a destructor. If the record is refused, the stream will end in `cause`.
-    pub(crate) fn enqueue_or_cut_short(&self, offer: &mut impl Offer<T>, cause: &'static str) {
-        if self.try_enqueue(offer).is_err() {
-            self.shared.defer_failure(cause);
-        }
-    }
-
-    /// Offers until all is accepted, the queue closes or the time is up.
-    #[cold]
-    pub(crate) fn enqueue(&self, offer: &mut impl Offer<T>, timeout: Duration) -> Verdict {
-        let mut op = EnqueueOp::new(self, Runtime::Standard, timeout);
-        // A grant is idle until its thread runs. So with batches of a few records, threads that
-        // joined the line at once would pass one record for each context switch.
-        for tries in 0..if wait::may_yield(timeout) { YIELDS } else { 0 } {
-            // Behind a line there is less hope. But a line that everybody joins at once never ends.
-            let has_hope = || 8 * tries < YIELDS || !self.budget.has_line();
-            match self.offer_once(offer, Recall::Idle) {
-                Ok(()) if offer.request().is_some() => {}
-                Err(Refusal::Full) if has_hope() && self.shared.yielder.try_yield() => {}
-                Err(Refusal::Full) => break,
-                verdict => return verdict,
-            }
-        }
-        wait::block(None, |waiter| op.attempt(offer, waiter))
-    }
-
-    /// This is no `async fn`, whose future would keep its arguments too. With thousands of tasks in
-    /// line, each cache line of a future is a miss.
-    #[cfg(feature = "async")]
-    pub(crate) fn enqueue_async(
-        &self,
-        offer: &mut impl Offer<T>,
-        timeout: Duration,
-    ) -> impl Future<Output = Verdict> {
-        let runtime = self.settings().runtime;
-        let mut op = EnqueueOp::new(self, runtime, timeout);
-        let attempts = wait::suspend(runtime, move |waiter| op.attempt(offer, waiter));
-        wait::yield_if(attempts, |verdict| *verdict == Err(Refusal::Full))
-    }
-
-    /// Admits and pushes the whole offer without the lock, if the budget covers it.
-    #[inline]
-    pub(crate) fn try_budget(&self, offer: &mut impl Offer<T>) -> Result<(), Miss> {
-        (offer.request()).map_or(Ok(()), |request| offer.push_from_budget(self, request.most))
-    }
-
-    /// Admits and pushes as much of the offer as there is room for. If there is none, the state
-    /// that it returns has none of the leases out that `recall` names.
-    #[inline]
-    fn admit(
-        &self,
-        offer: &mut impl Offer<T>,
-        request: Request,
-        place: &mut Option<Key>,
-        recall: Recall,
-    ) -> (Locked<'_>, Verdict) {
-        let mut locked = self.shared.lock();
-        offer.prepare(self, &mut locked);
-        let mut may_recall = place.is_none() && locked.capacity.has_leases();
-        loop {
-            let state = &mut *locked;
-            match (state.capacity).acquire(request.least, place, &mut state.wakeups) {
-                // Room that is only leased refuses nobody, and splits no run.
-                Err(Refusal::Full) if may_recall => {}
-                Ok(room) if may_recall && !request.most.within(room) => {}
-                Ok(room) => {
-                    offer.accept(self, state, room);
-                    return (locked, Ok(()));
-                }
-                Err(Refusal::Full) => {
-                    // Otherwise a queue that is full by bytes, but short of a batch, would stay
-                    // so until a timer ran out. With a lease still out, it may not be full.
-                    if !state.capacity.has_leases() {
-                        state.readiness.set_refused(true);
-                    }
-                    return (locked, Err(Refusal::Full));
-                }
-                Err(Refusal::Closed) => return (locked, Err(Refusal::Closed)),
-            }
-            match recall {
-                Recall::Idle if request.most.count == 1 => self.try_recall(state),
-                _ => locked = self.recall(locked),
-            }
-            may_recall = false;
-        }
-    }
-
-    /// Ends the batch here.
-    pub(crate) fn cut(&self) {
-        let mut state = self.recall(self.shared.lock());
-        self.store.cut();
-        state.force_due();
-    }
+/// Why a producer that may wait did not get in.
+enum Obstacle {
+    Refused(Refusal),
+    /// The room is another producer's lease or share, and that producer is running.
+    Busy,
 }
 
 /// One producer's wait for room. Dropping it gives up, and passes its grant on.
@@ -180,48 +124,141 @@ struct EnqueueOp<'q, T> {
     runtime: Runtime,
     deadline: Deadline,
     place: Option<Key>,
+    recall: Option<Recall>,
+    yields: Yields,
+    patience: Patience,
 }
 
 impl<'q, T> EnqueueOp<'q, T> {
-    fn new(queue: &'q Queue<T>, runtime: Runtime, timeout: Duration) -> Self {
+    #[inline]
+    fn new(queue: &'q Queue<T>, runtime: Runtime, timeout: Duration, yields: Yields) -> Self {
         Self {
             queue,
             runtime,
             deadline: runtime.deadline(timeout),
             place: None,
+            recall: None,
+            yields,
+            patience: Patience::default(),
         }
     }
 
     fn attempt(&mut self, offer: &mut impl Offer<T>, waiter: &mut Waiter) -> Step<Verdict> {
+        let shared = &*self.queue.shared;
         while let Some(request) = offer.request() {
-            if self.place.is_none() && self.queue.try_budget(offer).is_ok() {
-                break;
-            }
-            let out_of_time = self.runtime.has_passed(self.deadline);
-            let (mut locked, verdict) =
-                (self.queue).admit(offer, request, &mut self.place, Recall::All);
-            let state = &mut *locked;
-            match verdict {
-                Ok(()) => {}
-                Err(Refusal::Full) if !out_of_time => {
-                    (state.capacity).wait(request, &mut self.place, waiter, &mut state.wakeups);
-                    return Step::Wait(self.deadline);
+            let may_wait = !self.runtime.has_passed(self.deadline);
+            if self.place.is_none() {
+                let Err(miss) = try_budget(self.queue, offer) else {
+                    break;
+                };
+                let may_watch = may_wait && miss != Miss::Rationed && self.yields.any_left();
+                if may_watch && shared.outlook.expects_room() && self.yields.spend(&shared.yielder)
+                {
+                    continue;
                 }
-                Err(refusal) => {
-                    state.capacity.leave(&mut self.place, &mut state.wakeups);
+            }
+            let mut locked = shared.lock();
+            let state = &mut *locked;
+            match self.admit(state, offer, request, may_wait) {
+                Ok(()) => self.yields.refill(),
+                Err(Obstacle::Busy) => return Step::Retry,
+                Err(Obstacle::Refused(Refusal::Full)) if may_wait => {
+                    if self.place.is_some()
+                        || !self.yields.any_left()
+                        || !state.capacity.has_records()
+                    {
+                        let wakeups = &mut state.wakeups;
+                        state
+                            .capacity
+                            .wait(request, &mut self.place, waiter, wakeups);
+                        return Step::Wait(self.deadline);
+                    }
+                    // This makes a batch due, so room is likely to come before a sleep would end.
+                    state.readiness.note_refusal();
+                    drop(locked);
+                    self.yields.spend(&shared.yielder);
+                }
+                Err(Obstacle::Refused(refusal)) => {
+                    self.give_up(state);
                     return Step::Done(Err(refusal));
                 }
             }
         }
         Step::Done(Ok(()))
     }
+
+    /// Admits and pushes as much of the offer as there is room for.
+    #[inline]
+    fn admit(
+        &mut self,
+        state: &mut State,
+        offer: &mut impl Offer<T>,
+        request: Request,
+        may_wait: bool,
+    ) -> Result<(), Obstacle> {
+        if self.place.is_none() && !self.reclaim(state, request) && may_wait {
+            return Err(Obstacle::Busy);
+        }
+        self.recall = None;
+        let room = state
+            .capacity
+            .acquire(request, &mut self.place, &mut state.wakeups);
+        let room = match room.map_err(Obstacle::Refused)? {
+            Room { free, .. } if !may_wait => free,
+            Room {
+                fair: Some(fair), ..
+            } => fair,
+            _ if self.defers(state) => return Err(Obstacle::Busy),
+            Room { free, .. } => {
+                state.capacity.end_round();
+                free
+            }
+        };
+        let pushed = offer.push(&self.queue.store, room);
+        state.capacity.admit(pushed, request.in_bulk);
+        Ok(())
+    }
+
+    /// Takes back the leases that are in the way, and returns whether none is left.
+    #[inline]
+    fn reclaim(&mut self, state: &mut State, request: Request) -> bool {
+        if !state.capacity.has_leases() || state.capacity.is_closed() {
+            return true;
+        }
+        // Room that is only leased refuses nobody, and splits no run.
+        let is_in_the_way = |state: &mut State| {
+            let spare = state.capacity.withdraw_budget();
+            let fits_with_leases = request.most.within(spare + state.capacity.leased());
+            !request.least.within(spare) || (fits_with_leases && !request.most.within(spare))
+        };
+        // Staged records are older than these, so they belong in the batch that these may fill.
+        if is_in_the_way(state) || !request.most.within(state.room_below_batch()) {
+            return self.queue.recall(state, &mut self.recall) || !is_in_the_way(state);
+        }
+        true
+    }
+
+    /// Whether to let others have their shares, which it does for as long as they take them.
+    fn defers(&mut self, state: &State) -> bool {
+        let admitted = state.end() + state.capacity.leased().count;
+        self.patience.lasts(admitted) || state.capacity.grants().threads > 0
+    }
+
+    fn give_up(&mut self, state: &mut State) {
+        // Otherwise a queue that is full by bytes, but short of a batch, would stay so until a
+        // timer ran out, for a producer that only ever tries.
+        if self.place.is_none_or(|key| state.capacity.is_waiting(key)) {
+            state.readiness.note_refusal();
+        }
+        state.capacity.leave(&mut self.place, &mut state.wakeups);
+    }
 }
 
 impl<T> Drop for EnqueueOp<'_, T> {
+    #[inline]
     fn drop(&mut self) {
         if self.place.is_some() {
-            let state = &mut *self.queue.shared.lock();
-            state.capacity.leave(&mut self.place, &mut state.wakeups);
+            self.give_up(&mut self.queue.lock());
         }
     }
 }

@@ -1,11 +1,12 @@
-//! Waiting for delivery. [`FlushOp::attempt`] is behind blocking, timed and async flushes.
+//! Flushes and cuts. [`FlushOp::attempt`] is behind blocking, timed and async flushes.
 
 use std::time::Duration;
 
+use super::parts::Queue;
 use crate::delivery::{Outcome, Reported};
 use crate::error::FlushError;
+use crate::lanes::Recall;
 use crate::list::Key;
-use crate::queue::Queue;
 use crate::sys::LeafMutex;
 use crate::wait::{self, Deadline, Runtime, Step, Waiter};
 
@@ -18,20 +19,36 @@ impl FlushCursor {
     }
 }
 
-impl<T> Queue<T> {
-    pub(crate) fn flush(&self, cursor: &FlushCursor, timeout: Duration) -> Outcome {
-        let mut op = FlushOp::new(self, cursor, Runtime::Standard, timeout);
-        wait::block(Some(&self.shared.yielder), |waiter| op.attempt(waiter))
-    }
+/// Ends the batch here.
+pub(crate) fn cut<T>(queue: &Queue<T>) {
+    let mut recall = None;
+    wait::block(None, |_| {
+        let mut state = queue.lock();
+        if !queue.recall(&mut state, &mut recall) {
+            return Step::Retry;
+        }
+        queue.store.cut();
+        state.hurry();
+        Step::Done(())
+    });
+}
 
-    #[cfg(feature = "async")]
-    pub(crate) async fn flush_async(&self, cursor: &FlushCursor, timeout: Duration) -> Outcome {
-        let runtime = self.settings().runtime;
-        self.cooperate().await;
-        let mut op = FlushOp::new(self, cursor, runtime, timeout);
-        let attempts = wait::suspend(runtime, |waiter| op.attempt(waiter));
-        wait::yield_if(attempts, |outcome| *outcome == Err(FlushError::Timeout)).await
-    }
+pub(crate) fn blocking<T>(queue: &Queue<T>, cursor: &FlushCursor, timeout: Duration) -> Outcome {
+    let mut op = FlushOp::new(queue, cursor, Runtime::Standard, timeout);
+    wait::block(Some(&queue.shared.yielder), |waiter| op.attempt(waiter))
+}
+
+#[cfg(feature = "async")]
+pub(crate) async fn suspending<T>(
+    queue: &Queue<T>,
+    cursor: &FlushCursor,
+    timeout: Duration,
+) -> Outcome {
+    let runtime = queue.settings().runtime;
+    queue.cooperate().await;
+    let mut op = FlushOp::new(queue, cursor, runtime, timeout);
+    let attempts = wait::suspend(runtime, |waiter| op.attempt(waiter));
+    wait::yield_if(attempts, |outcome| *outcome == Err(FlushError::Timeout)).await
 }
 
 /// One flush. If it is dropped before its answer, it has reported nothing.
@@ -40,6 +57,7 @@ struct FlushOp<'q, T> {
     cursor: &'q FlushCursor,
     runtime: Runtime,
     deadline: Deadline,
+    recall: Option<Recall>,
     /// Its place, and what it will have reported once all its records are settled.
     started: Option<(Key, Reported)>,
 }
@@ -56,24 +74,24 @@ impl<'q, T> FlushOp<'q, T> {
             cursor,
             runtime,
             deadline: runtime.deadline(timeout),
+            recall: None,
             started: None,
         }
     }
 
     fn attempt(&mut self, waiter: &mut Waiter) -> Step<Outcome> {
         let out_of_time = self.runtime.has_passed(self.deadline);
-        let mut locked = self.queue.shared.lock();
-        if self.started.is_none() {
-            locked = self.queue.recall(locked);
+        let state = &mut *self.queue.lock();
+        if self.started.is_none() && !self.queue.recall(state, &mut self.recall) {
+            return Step::Retry;
         }
-        let state = &mut *locked;
         let (place, reported) = *self.started.get_or_insert_with(|| {
             // The target counts admissions. A record whose enqueue has returned lies before it in
             // the ring, even where records that were admitted earlier are pushed later.
-            let target = state.force_due();
+            let target = state.hurry();
             state.progress.start_flush(target, *self.cursor.0.lock())
         });
-        (state.progress).answer(state.readiness.is_turn_taken(), &mut state.wakeups);
+        state.answer_flushes();
         if !state.progress.is_flush_answered(place) && !out_of_time {
             state
                 .progress

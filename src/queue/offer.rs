@@ -1,44 +1,25 @@
-//! What a producer offers to the queue. This file has single records; see also `run` and `lane`.
+//! What a producer offers to the queue. This file has single records; see also `run`.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use crate::amount::Amount;
-use crate::capacity::{Miss, Request};
+use crate::capacity::Request;
 use crate::delivery::Completion;
-use crate::queue::Queue;
-use crate::state::locked::State;
+use crate::storage::Store;
 
-/// Records on their way in. None of these methods runs any of the host program's code.
+/// Records on their way in. Neither method runs any of the host program's code.
 pub(crate) trait Offer<T> {
     /// The room that it asks for, or `None` if it has no record left.
     fn request(&self) -> Option<Request>;
 
     /// Pushes as much as fits into `room`, which is at least what it asked for, and returns that.
-    fn push(&mut self, queue: &Queue<T>, room: Amount) -> Amount;
-
-    /// Takes `room` from the budget, and pushes all records into it.
-    #[inline]
-    fn push_from_budget(&mut self, queue: &Queue<T>, room: Amount) -> Result<(), Miss> {
-        queue.budget.acquire(room)?;
-        self.push(queue, room);
-        Ok(())
-    }
-
-    /// Runs under the lock, before room is looked for.
-    fn prepare(&mut self, _queue: &Queue<T>, _state: &mut State) {}
-
-    /// Runs under the lock, to fill `room` and account for it.
-    #[inline]
-    fn accept(&mut self, queue: &Queue<T>, state: &mut State, room: Amount) {
-        state.capacity.admit(self.push(queue, room));
-    }
+    fn push(&mut self, store: &Store<T>, room: Amount) -> Amount;
 }
 
 /// A record that a fast path did not take, and that is now to be offered.
 pub(crate) struct Leftover<T> {
     pub(crate) slot: Option<T>,
-    size: usize,
+    pub(crate) size: usize,
 }
 
 impl<T> Leftover<T> {
@@ -47,75 +28,54 @@ impl<T> Leftover<T> {
         let slot = Some(record);
         Self { slot, size }
     }
-
-    pub(crate) fn offer(&mut self) -> Record<'_, T> {
-        Record::new(&mut self.slot, self.size)
-    }
 }
 
 /// One record. It stays in its slot until the moment that it is accepted.
 pub(crate) struct Record<'r, T> {
-    pub(crate) slot: &'r mut Option<T>,
-    pub(crate) size: usize,
+    slot: &'r mut Option<T>,
+    size: usize,
+    ticket: Option<&'r Arc<Completion>>,
+    in_bulk: bool,
 }
 
 impl<'r, T> Record<'r, T> {
+    #[inline]
     pub(crate) fn new(slot: &'r mut Option<T>, size: usize) -> Self {
-        Self { slot, size }
-    }
-
-    /// Runs the sizer on the record where it is.
-    #[inline]
-    pub(crate) fn sized(queue: &Queue<T>, slot: &'r mut Option<T>) -> Self {
-        let size = slot.as_ref().map_or(0, |record| queue.size_of(record));
-        Self { slot, size }
-    }
-
-    #[inline]
-    fn push_as(&mut self, queue: &Queue<T>, tracked: bool) -> Amount {
-        if let Some(record) = self.slot.take() {
-            queue.store.push(record, self.size, tracked);
+        Self {
+            slot,
+            size,
+            ticket: None,
+            in_bulk: false,
         }
-        Amount::one(self.size)
+    }
+
+    #[inline]
+    pub(crate) fn with_ticket(self, ticket: &'r Arc<Completion>) -> Self {
+        let ticket = Some(ticket);
+        Self { ticket, ..self }
+    }
+
+    /// Counts the record toward the share of a producer that sends in bulk.
+    #[inline]
+    pub(crate) fn in_bulk(self) -> Self {
+        let in_bulk = true;
+        Self { in_bulk, ..self }
     }
 }
 
 impl<T> Offer<T> for Record<'_, T> {
-    fn request(&self) -> Option<Request> {
-        (self.slot.is_some()).then(|| Request::exactly(Amount::one(self.size)))
-    }
-
     #[inline]
-    fn push(&mut self, queue: &Queue<T>, _room: Amount) -> Amount {
-        self.push_as(queue, false)
-    }
-}
-
-/// One record with a ticket.
-pub(crate) struct TrackedRecord<'r, T> {
-    pub(crate) record: Record<'r, T>,
-    pub(crate) ticket: &'r Arc<Completion>,
-}
-
-impl<T> Offer<T> for TrackedRecord<'_, T> {
     fn request(&self) -> Option<Request> {
-        self.record.request()
-    }
-
-    fn push(&mut self, queue: &Queue<T>, _room: Amount) -> Amount {
-        let push = || Ok::<_, Infallible>(self.record.push_as(queue, true));
-        let Ok(pushed) = queue.tickets.add(self.ticket, push);
-        pushed
-    }
-
-    /// The permits too are taken under the tickets' lock. Otherwise the ticket could be added
-    /// after a failure has answered all that there are.
-    #[inline]
-    fn push_from_budget(&mut self, queue: &Queue<T>, room: Amount) -> Result<(), Miss> {
-        queue.tickets.add(self.ticket, || {
-            queue.budget.acquire(room)?;
-            self.record.push_as(queue, true);
-            Ok(())
+        self.slot.is_some().then(|| Request {
+            least: Amount::one(self.size),
+            most: Amount::one(self.size),
+            in_bulk: self.in_bulk,
         })
+    }
+
+    #[inline]
+    fn push(&mut self, store: &Store<T>, _room: Amount) -> Amount {
+        store.push(self.slot, self.size, self.ticket);
+        Amount::one(self.size)
     }
 }

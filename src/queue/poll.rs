@@ -5,202 +5,332 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::origin::Origin;
+use super::parts::Queue;
 use crate::amount::Amount;
 use crate::error::PollError;
-use crate::queue::Queue;
-use crate::redelivery::returned::{Claim, Home, Parcel};
-use crate::state::consumers::{Interest, Place};
-use crate::state::locked::Locked;
-use crate::storage::OnGap;
+use crate::lanes::Recall;
+use crate::state::{Claim, Interest, Locked, Place, State};
+use crate::storage::{Contents, OnGap};
 use crate::sys::Instant;
-use crate::wait::{self, Deadline, Runtime, Step, Waiter};
+use crate::wait::{self, Deadline, Patience, Runtime, Step, Waiter, Yields};
 
-/// All that a batch is made of.
+/// All that a batch is made of. An empty one has only its contents.
 pub(crate) struct Handout<T> {
-    pub(crate) parcel: Parcel<T>,
-    /// An empty batch has neither of these.
-    pub(crate) ties: Option<(Claim, Arc<Home<T>>)>,
+    pub(crate) contents: Contents<T>,
+    pub(crate) claim: Option<Claim>,
+    pub(crate) origin: Option<Arc<Origin<T>>>,
 }
 
 pub(crate) type Polled<T> = Result<Handout<T>, PollError>;
 
-impl<T> Queue<T> {
-    /// Waits for a due batch. With a `timeout` it then returns what there is, and without one it
-    /// goes by the age of the oldest record.
-    pub(crate) fn poll(&self, timeout: Option<Duration>) -> Polled<T> {
-        // A thread sleeps by the system's clock. But tasks call `try_poll` too, which sets no timer.
-        let runtime = match timeout {
-            Some(Duration::ZERO) => self.settings().runtime,
-            _ => Runtime::Standard,
-        };
-        let mut op = PollOp::new(self, runtime, timeout);
-        wait::block(Some(&self.shared.yielder), |waiter| op.attempt(waiter))
-    }
+/// How long a poll waits for a batch that is not due.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// Then it returns what there is, possibly nothing.
+    Timeout(Duration),
+    /// Until the oldest record has waited the interval.
+    Linger,
+}
 
-    #[cfg(feature = "async")]
-    pub(crate) async fn poll_async(&self, timeout: Option<Duration>) -> Polled<T> {
-        let runtime = self.settings().runtime;
-        self.cooperate().await;
-        let mut op = PollOp::new(self, runtime, timeout);
-        let attempts = wait::suspend(runtime, |waiter| op.attempt(waiter));
-        // It never yields with something in hand, which cancelling would lose.
-        let is_empty = |out: &Handout<T>| out.ties.is_none() && out.parcel.dropped == 0;
-        wait::yield_if(attempts, |polled| polled.as_ref().is_ok_and(is_empty)).await
-    }
+pub(crate) fn blocking<T>(queue: &Queue<T>, mode: Mode) -> Polled<T> {
+    // A thread sleeps by the system's clock. But tasks call `try_poll` too, which sets no timer.
+    let runtime = match mode {
+        Mode::Timeout(Duration::ZERO) => queue.settings().runtime,
+        _ => Runtime::Standard,
+    };
+    let mut op = PollOp::new(queue, runtime, mode, Yields::ALL);
+    wait::block(None, |waiter| op.attempt(waiter))
+}
 
-    /// Pops a batch. The turn has to be free, and the queue must have records.
-    fn take_batch<'q>(&'q self, mut state: Locked<'q>, now: Instant, is_ripe: bool) -> Handout<T> {
-        state.readiness.take_turn();
-        if is_ripe && self.settings().dispatch_interval.is_some() {
-            // A tick releases the whole backlog.
-            state = self.recall(state);
-            state.force_due();
-            state.readiness.restart_linger(now);
-        } else if !(state.capacity.queued()).reaches(state.capacity.limits().batch()) {
-            state = self.recall(state);
-        } else if is_ripe || state.readiness.needs_observation() {
-            // This keeps a record from staying in an idle lane while others fill every batch.
-            self.try_recall(&mut state);
-        }
-        let observation = state.observe(now);
-        let queued = Amount::new(state.capacity.queued().count, u64::MAX);
-        let limit = state.capacity.limits().batch().min(queued);
-        let on_gap = match is_ripe || state.is_urgent() {
-            true => OnGap::EndBatch,
-            false => OnGap::Wait,
-        };
-        state.unlock_quietly();
+#[cfg(feature = "async")]
+pub(crate) async fn suspending<T>(queue: &Queue<T>, mode: Mode) -> Polled<T> {
+    let runtime = queue.settings().runtime;
+    queue.cooperate().await;
+    let mut op = PollOp::new(queue, runtime, mode, Yields::NONE);
+    let attempts = wait::suspend(runtime, |waiter| op.attempt(waiter));
+    // It never yields with something in hand, which cancelling would lose.
+    let is_empty = |out: &Handout<T>| out.claim.is_none() && out.contents.dropped == 0;
+    wait::yield_if(attempts, |polled| polled.as_ref().is_ok_and(is_empty)).await
+}
 
-        let (records, popped) = self.store.pop_batch(limit, on_gap);
-
-        let mut state = self.shared.lock();
-        let claim = Claim::for_popped(&self.shared, &mut state, popped);
-        let taken = state.progress.taken();
-        state.readiness.end_turn(taken, observation);
-        state.readiness.set_refused(false);
-        self.shared.yielder.count_batch();
-        let parcel = Parcel {
-            records,
-            size: popped.size,
-            offset: claim.start(),
-            dropped: self.shared.counters.take_unreported_drops(),
-            attempt: 1,
-        };
-        self.hand_out(parcel, claim)
-    }
-
-    fn hand_out(&self, parcel: Parcel<T>, claim: Claim) -> Handout<T> {
-        let ties = Some((claim, Arc::clone(&self.home)));
-        Handout { parcel, ties }
-    }
+/// What a poll does next.
+enum Plan {
+    /// Return what is there already: the end of the stream, or a batch that has come back.
+    Finish,
+    Pop(OnGap),
+    PopAhead,
+    /// Let a producer finish what it is doing.
+    Retry,
+    /// The queued records become due by time alone then, if there are any.
+    Wait(Option<Deadline>),
 }
 
 /// One consumer's wait for a batch. It holds no records, so dropping it loses none.
 struct PollOp<'q, T> {
     queue: &'q Queue<T>,
     runtime: Runtime,
-    deadline: Option<Deadline>,
+    mode: Mode,
+    deadline: Deadline,
     place: Option<Place>,
+    recall: Option<Recall>,
+    yields: Yields,
+    patience: Patience,
 }
 
 impl<'q, T> PollOp<'q, T> {
-    fn new(queue: &'q Queue<T>, runtime: Runtime, timeout: Option<Duration>) -> Self {
+    fn new(queue: &'q Queue<T>, runtime: Runtime, mode: Mode, yields: Yields) -> Self {
+        let deadline = match mode {
+            Mode::Timeout(timeout) => runtime.deadline(timeout),
+            Mode::Linger => Deadline::Never,
+        };
         Self {
             queue,
             runtime,
-            deadline: timeout.map(|timeout| runtime.deadline(timeout)),
+            mode,
+            deadline,
             place: None,
+            recall: None,
+            yields,
+            patience: Patience::default(),
         }
     }
 
     fn attempt(&mut self, waiter: &mut Waiter) -> Step<Polled<T>> {
-        // This is read before the lock, so that records which are not counted yet arrived later.
-        let now = self.runtime.now();
-        let mut locked = self.queue.shared.lock();
-        let state = &mut *locked;
-
-        let (has_records, may_pop) = (
-            state.capacity.has_records(),
-            !state.readiness.is_turn_taken(),
-        );
-        if !has_records {
-            state.readiness.restart_linger(now);
+        let shared = &*self.queue.shared;
+        loop {
+            while self.may_yield() && !shared.outlook.has_batch() {
+                self.yields.spend(&shared.yielder);
+            }
+            // This is read before the lock, so that records which are not counted yet came later.
+            let now = self.runtime.now();
+            let mut state = shared.lock();
+            match self.plan(&mut state, now) {
+                Plan::Finish => return Step::Done(self.finish(&mut state)),
+                Plan::Pop(on_gap) => return self.pop(state, now, on_gap, waiter),
+                Plan::PopAhead => self.pop_ahead(state),
+                Plan::Retry => {
+                    self.leave(&mut state);
+                    return Step::Retry;
+                }
+                Plan::Wait(_) if self.place.is_none() && self.may_yield() => {
+                    drop(state);
+                    self.yields.spend(&shared.yielder);
+                }
+                Plan::Wait(timer) => return self.wait(&mut state, timer, now, waiter),
+            }
         }
-        let timer = (has_records && may_pop).then(|| state.readiness.timer(self.deadline, now));
-        let is_ripe = timer.is_some_and(|timer| timer.is_due_at(now));
-        let can_take = is_ripe || (may_pop && state.is_due());
-        let deadline = self.deadline.unwrap_or(Deadline::Never);
-
-        if can_take || state.has_ended() || state.progress.has_returned() {
-            return Step::Done(self.finish(locked, now, is_ripe));
-        }
-        if deadline.is_due_at(now) && may_pop {
-            state.consumers.leave(&mut self.place, &mut state.wakeups);
-            return Step::Done(Ok(Handout::empty(state.progress.taken(), 0)));
-        }
-        let lingers = self.deadline.is_none() || self.queue.settings().dispatch_interval.is_some();
-        let (interest, deadline) = match (deadline.is_due_at(now), lingers) {
-            // Only with the turn can a poll that is out of time take what there is. The consumer
-            // that has it is busy, so this wait needs no deadline.
-            (true, _) => (Interest::Turn, Deadline::Never),
-            (false, true) => (
-                Interest::Linger {
-                    has_timer: timer.is_some(),
-                },
-                deadline,
-            ),
-            (false, false) => (Interest::Batch, deadline),
-        };
-        let runs_timer =
-            (state.consumers).wait(interest, &mut self.place, waiter, &mut state.wakeups);
-        Step::Wait(
-            timer
-                .filter(|_| runs_timer)
-                .map_or(deadline, |timer| timer.min(deadline)),
-        )
     }
 
-    /// Returns the end of the stream, a batch that has come back, or a new batch.
-    fn finish(&mut self, mut locked: Locked<'q>, now: Instant, is_ripe: bool) -> Polled<T> {
-        let (queue, state) = (self.queue, &mut *locked);
-        state.consumers.leave(&mut self.place, &mut state.wakeups);
-        if state.has_ended() {
-            let end = state.progress.end();
-            // A poll may return an empty batch, so it can report drops after the last record.
-            let dropped = match self.deadline.is_some() && end == PollError::Closed {
-                true => queue.shared.counters.take_unreported_drops(),
-                false => 0,
-            };
-            return match dropped {
-                0 => Err(end),
-                _ => Ok(Handout::empty(state.progress.taken(), dropped)),
-            };
+    fn may_yield(&self) -> bool {
+        self.yields.any_left() && !self.runtime.has_passed(self.deadline)
+    }
+
+    fn plan(&mut self, state: &mut State, now: Instant) -> Plan {
+        if state.has_ended() || state.returns.first().is_some() {
+            return Plan::Finish;
         }
-        Ok(match queue.home.take_returned(&queue.shared, state) {
-            Some((parcel, claim)) => queue.hand_out(parcel, claim),
-            None => queue.take_batch(locked, now, is_ripe),
-        })
+        if !state.capacity.has_records() {
+            state.linger.restart(now);
+        }
+        if !state.capacity.has_records() || state.is_turn_taken() {
+            self.recall = None;
+            return Plan::Wait(None);
+        }
+        let timer = self.timer(state, now);
+        let is_ripe = timer.is_due_at(now);
+        let is_tick = is_ripe && self.queue.settings().dispatch_interval.is_some();
+        let lacks_records = is_ripe || state.is_urgent() || state.may_be_full();
+        let has_batch = state
+            .capacity
+            .queued()
+            .reaches(state.capacity.limits().batch());
+        let needs_lanes = is_tick || (lacks_records && !(has_batch && (is_ripe || state.is_due())));
+        if needs_lanes && !self.queue.recall(state, &mut self.recall) {
+            return Plan::Retry;
+        }
+        self.recall = None;
+        if is_tick {
+            // A tick releases the whole backlog.
+            state.hurry();
+            state.linger.restart(now);
+        }
+        if is_ripe || state.is_hurried() {
+            Plan::Pop(OnGap::EndBatch)
+        } else if state.is_full() {
+            Plan::Pop(OnGap::Wait)
+        } else if !state.is_due() {
+            if state.wants_head_start() {
+                Plan::PopAhead
+            } else {
+                Plan::Wait(Some(timer))
+            }
+        } else if self.lets_tasks_fill(state) {
+            Plan::Retry
+        } else {
+            Plan::Pop(OnGap::EndBatch)
+        }
+    }
+
+    /// When the queued records become due by time alone.
+    fn timer(&self, state: &mut State, now: Instant) -> Deadline {
+        let settings = self.queue.settings();
+        if let Some(period) = settings.dispatch_interval {
+            state.linger.next_tick(period, now)
+        } else if self.mode == Mode::Linger || state.linger.was_overtaken() {
+            let expiry = state.linger.expiry(settings.poll_interval, now);
+            expiry.min(self.deadline)
+        } else {
+            self.deadline
+        }
+    }
+
+    /// Whether tasks that were granted room get a moment to add to a short batch. Each
+    /// acknowledgement frees the bytes of one batch, so one short batch would make the next short.
+    fn lets_tasks_fill(&mut self, state: &State) -> bool {
+        let granted = state.capacity.grants().waiters;
+        granted > 0 && state.capacity.holds_bytes() && self.patience.lasts(granted)
+    }
+
+    fn wait(
+        &mut self,
+        state: &mut State,
+        timer: Option<Deadline>,
+        now: Instant,
+        waiter: &mut Waiter,
+    ) -> Step<Polled<T>> {
+        let is_out_of_time = self.deadline.is_due_at(now);
+        if is_out_of_time && !state.is_turn_taken() {
+            self.leave(state);
+            return Step::Done(Ok(Handout::empty(state.progress.taken(), 0)));
+        }
+        let has_ticks = self.queue.settings().dispatch_interval.is_some();
+        let (interest, deadline) = if is_out_of_time {
+            // Only with the turn can a poll that is out of time take what there is. The consumer
+            // that has it is busy, so this wait needs no deadline.
+            (Interest::Turn, Deadline::Never)
+        } else if self.mode == Mode::Linger || has_ticks {
+            let has_timer = timer.is_some();
+            (Interest::Linger { has_timer }, self.deadline)
+        } else {
+            (Interest::Batch, timer.unwrap_or(self.deadline))
+        };
+        let wakeups = &mut state.wakeups;
+        let runs_timer = state
+            .consumers
+            .wait(interest, &mut self.place, waiter, wakeups);
+        let timer = timer.filter(|_| runs_timer);
+        Step::Wait(timer.map_or(deadline, |timer| timer.min(deadline)))
+    }
+
+    fn leave(&mut self, state: &mut State) {
+        state.consumers.leave(&mut self.place, &mut state.wakeups);
+    }
+
+    fn finish(&mut self, state: &mut State) -> Polled<T> {
+        self.leave(state);
+        let Queue { shared, origin, .. } = self.queue;
+        if !state.has_ended() {
+            if let Some((contents, claim)) = origin.take_returned(shared, state) {
+                return Ok(Handout::new(contents, claim, origin));
+            }
+        }
+        let end = state.progress.end();
+        // A poll may return an empty batch, so it can report drops after the last record.
+        if self.mode != Mode::Linger && end == PollError::Closed {
+            let dropped = shared.counters.take_unreported_drops();
+            if dropped > 0 {
+                return Ok(Handout::empty(state.progress.taken(), dropped));
+            }
+        }
+        Err(end)
+    }
+
+    /// Pops what there is of a batch that will soon be due, while producers add the rest.
+    fn pop_ahead(&mut self, mut state: Locked<'q>) {
+        self.leave(&mut state);
+        state.readiness.note_head_start();
+        let count = state.capacity.queued().count;
+        let _turn = state.take_turn();
+        self.queue.store.pop_ahead(count);
+        self.yields.refill();
+    }
+
+    fn pop(
+        &mut self,
+        mut state: Locked<'q>,
+        now: Instant,
+        on_gap: OnGap,
+        waiter: &Waiter,
+    ) -> Step<Polled<T>> {
+        let Queue {
+            shared,
+            origin,
+            store,
+            ..
+        } = self.queue;
+        self.leave(&mut state);
+        if state.capacity.has_leases() {
+            state.linger.overtake();
+            if state.linger.needs_observation(now) {
+                // This keeps a record from staying in a quiet lane while others fill every batch.
+                self.queue.recall(&mut state, &mut None);
+            }
+        }
+        let observation = state.observe(now);
+        let queued = Amount::new(state.capacity.queued().count, u64::MAX);
+        let limit = state.capacity.limits().batch().min(queued);
+
+        let turn = state.take_turn();
+        // A task does not wait at a gap, because that would hold its thread.
+        let needed = if on_gap == OnGap::Wait {
+            limit.count
+        } else {
+            1
+        };
+        if !waiter.is_thread() && !store.pop_ahead(needed) {
+            return Step::Retry;
+        }
+        let (records, popped) = store.pop_batch(limit, on_gap);
+        shared.yielder.count_batch();
+        let state = &mut *turn.end();
+
+        let size = popped.size;
+        let claim = Claim::for_popped(shared, state, popped);
+        state.linger.advance(state.progress.taken(), observation);
+        let contents = Contents {
+            records,
+            size,
+            offset: claim.start(),
+            dropped: shared.counters.take_unreported_drops(),
+            attempt: 1,
+        };
+        Step::Done(Ok(Handout::new(contents, claim, origin)))
     }
 }
 
 impl<T> Drop for PollOp<'_, T> {
     fn drop(&mut self) {
         if self.place.is_some() {
-            let state = &mut *self.queue.shared.lock();
-            state.consumers.leave(&mut self.place, &mut state.wakeups);
+            self.leave(&mut self.queue.lock());
         }
     }
 }
 
 impl<T> Handout<T> {
+    fn new(contents: Contents<T>, claim: Claim, origin: &Arc<Origin<T>>) -> Self {
+        Self {
+            contents,
+            claim: Some(claim),
+            origin: Some(Arc::clone(origin)),
+        }
+    }
+
     fn empty(offset: u64, dropped: u64) -> Self {
-        let parcel = Parcel {
-            records: Vec::new(),
-            size: 0,
-            offset,
-            dropped,
-            attempt: 1,
-        };
-        Self { parcel, ties: None }
+        Self {
+            contents: Contents::empty(offset, dropped),
+            claim: None,
+            origin: None,
+        }
     }
 }

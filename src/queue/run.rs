@@ -1,14 +1,14 @@
 //! A run: the records of one call of `enqueue_batch`, on their way in, piece by piece.
 
+use super::offer::Offer;
+use super::parts::Queue;
 use crate::amount::Amount;
 use crate::capacity::Request;
-use crate::queue::Queue;
-use crate::queue::offer::Offer;
-use crate::storage::{Chunk, is_snug};
+use crate::storage::{Chunk, Store, is_snug};
 
 /// When this is dropped, the records that were not accepted are back in the caller's vector.
 pub(crate) struct Run<'a, T> {
-    queue: &'a Queue<T>,
+    store: &'a Store<T>,
     vector: &'a mut Vec<T>,
     /// The capacity that the caller's vector is to keep.
     capacity: usize,
@@ -24,24 +24,29 @@ impl<'a, T> Run<'a, T> {
         let (len, capacity) = (vector.len(), vector.capacity());
         // The caller's buffer goes along uncopied if it is well filled, and the caller gets a
         // spare one. A buffer with more records than the ring has slots is only borrowed.
-        let (swap, spare) = match len > queue.store.slots() {
-            true => (true, 1),
-            false if is_snug::<T>(capacity, len) && size_of::<T>() > 0 => (true, capacity),
-            false => (false, len),
+        let is_too_long = len > queue.store.slots();
+        let swap = is_too_long || is_snug(capacity, len);
+        let spare = if is_too_long {
+            1
+        } else if swap {
+            capacity
+        } else {
+            len
         };
         // This is built first, so that its drop returns the chunk if the sizer panics.
         let mut run = Self {
             rest: (len > 0).then(|| queue.store.cache().take_chunk(spare)),
-            queue,
+            store: &queue.store,
             vector,
             capacity,
             whole: false,
         };
         if let Some(chunk) = &mut run.rest {
             chunk.measure(run.vector, &*queue.sizer);
-            match swap {
-                true => chunk.swap_records(run.vector),
-                false => chunk.copy_from(run.vector),
+            if swap {
+                chunk.swap_records(run.vector);
+            } else {
+                chunk.copy_from(run.vector);
             }
         }
         run
@@ -61,19 +66,27 @@ impl<T> Offer<T> for Run<'_, T> {
     fn request(&self) -> Option<Request> {
         let rest = self.rest.as_ref().filter(|rest| rest.len() > 0)?;
         let most = rest.amount();
-        let least = if self.whole { most } else { rest.first() };
-        Some(Request { least, most })
+        let least = if self.whole {
+            most
+        } else {
+            Amount::one(rest.first_size())
+        };
+        Some(Request {
+            least,
+            most,
+            in_bulk: true,
+        })
     }
 
-    fn push(&mut self, queue: &Queue<T>, room: Amount) -> Amount {
+    fn push(&mut self, store: &Store<T>, room: Amount) -> Amount {
         let Some(mut rest) = self.rest.take() else {
             return Amount::ZERO;
         };
         let front = rest.front(room);
         if front == rest.amount() && !self.is_buffer_borrowed() {
-            queue.store.push_chunk(rest);
+            store.push_chunk(rest);
         } else {
-            queue.store.push_front(front, &mut rest);
+            store.push_front(front, &mut rest);
             self.rest = Some(rest);
         }
         front
@@ -83,11 +96,12 @@ impl<T> Offer<T> for Run<'_, T> {
 impl<T> Drop for Run<'_, T> {
     fn drop(&mut self) {
         if let Some(mut rest) = self.rest.take() {
-            match self.is_buffer_borrowed() {
-                true => rest.swap_records(self.vector),
-                false => rest.move_records(rest.len(), self.vector),
+            if self.is_buffer_borrowed() {
+                rest.swap_records(self.vector);
+            } else {
+                rest.move_records(rest.len(), self.vector);
             }
-            self.queue.store.cache().put_chunk(rest);
+            self.store.cache().put_chunk(rest);
         }
     }
 }

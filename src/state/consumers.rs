@@ -1,7 +1,7 @@
 //! The consumers that wait, and which of them to wake.
 //!
 //! A thread that is woken is sure to run, so a due batch wakes only the thread that has waited
-//! longest. When that one leaves, the state is settled again, and wakes the next if there is more.
+//! longest. When that one leaves, the state is updated again, and wakes the next if there is more.
 //! A future may never be polled again, so no task is relied on, and a due batch wakes them all.
 //!
 //! A consumer *lingers* if it goes by the age of the oldest record, as `next_batch` does, or by the
@@ -63,6 +63,10 @@ impl Consumers {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.waiting == 0
+    }
+
+    pub(crate) fn has_threads(&self) -> bool {
+        !self.line(Line::Threads).is_empty() || !self.line(Line::LingeringThreads).is_empty()
     }
 
     pub(crate) fn any_lingers(&self) -> bool {
@@ -130,12 +134,17 @@ impl Consumers {
         self.wake_line(Line::Turn, wakeups);
     }
 
-    pub(crate) fn wake_for_batch(&mut self, wakeups: &mut Wakeups) {
+    /// Wakes the thread that has waited longest.
+    pub(crate) fn wake_first_thread(&mut self, wakeups: &mut Wakeups) {
         let lines = [Line::Threads, Line::LingeringThreads].into_iter();
         let firsts = lines.filter_map(|line| Some((line, self.line(line).front()?)));
         if let Some((line, key)) = firsts.min_by_key(|&(line, key)| self.line(line)[key].number) {
             wakeups.wake(&mut self.line_mut(line)[key].notifier);
         }
+    }
+
+    pub(crate) fn wake_for_batch(&mut self, wakeups: &mut Wakeups) {
+        self.wake_first_thread(wakeups);
         for tasks in &mut self.lines[Line::TasksAgain as usize..] {
             self.waiting -= wake_each(tasks, wakeups);
         }

@@ -9,6 +9,11 @@ use std::time::Duration;
 use crate::sys::Instant;
 use crate::wait::Deadline;
 
+/// While leases are out, a poll recalls them after this many batches, or this long after the last
+/// observation. Recalling for every batch would send each lane to the lock as often.
+const UNOBSERVED_BATCHES: u32 = 8;
+const UNOBSERVED_TIME: Duration = Duration::from_millis(1);
+
 /// Records from position `end` on arrived after `time`.
 #[derive(Clone, Copy)]
 pub(crate) struct Observation {
@@ -23,6 +28,14 @@ pub(crate) struct LingerClock {
     since: Instant,
     /// Once the consumers have passed the end of this, its time becomes `since`.
     next: Option<Observation>,
+    /// How many batches have left, since the last observation, while lanes held older records.
+    unobserved: u32,
+    /// Whether a record that is waiting may be older than one that has left.
+    was_overtaken: bool,
+    /// Whether that goes for a record beyond the end of `next`.
+    overtaken_beyond_next: bool,
+    /// The queue is empty and the budget too, so the next record will be timed as it arrives.
+    is_watching: bool,
 }
 
 impl LingerClock {
@@ -31,26 +44,61 @@ impl LingerClock {
             origin: now,
             since: now,
             next: None,
+            unobserved: 0,
+            was_overtaken: false,
+            overtaken_beyond_next: false,
+            is_watching: false,
         }
     }
 
+    /// Notes that no record is waiting for a timer, as of `now`.
     pub(crate) fn restart(&mut self, now: Instant) {
         self.since = now;
         self.next = None;
+        self.unobserved = 0;
+        self.was_overtaken = false;
+        self.overtaken_beyond_next = false;
     }
 
-    pub(crate) fn needs_observation(&self) -> bool {
-        self.next.is_none()
+    pub(super) fn watch(&mut self) {
+        self.is_watching = true;
+    }
+
+    pub(super) fn take_watch(&mut self) -> bool {
+        std::mem::take(&mut self.is_watching)
+    }
+
+    /// Had an overtaken record been queued, it would have left. So every kind of poll times it.
+    pub(crate) fn was_overtaken(&self) -> bool {
+        self.was_overtaken
+    }
+
+    pub(crate) fn needs_observation(&self, now: Instant) -> bool {
+        let last = self.next.map_or(self.since, |next| next.time);
+        self.unobserved >= UNOBSERVED_BATCHES
+            || now.saturating_duration_since(last) >= UNOBSERVED_TIME
+    }
+
+    /// Notes that a batch leaves while lanes hold records.
+    pub(crate) fn overtake(&mut self) {
+        self.unobserved = self.unobserved.saturating_add(1);
+        self.was_overtaken = true;
+        self.overtaken_beyond_next = self.next.is_some();
     }
 
     /// Notes that the records before position `taken` have left.
     pub(crate) fn advance(&mut self, taken: u64, latest: Option<Observation>) {
         if let Some(passed) = self.next.take_if(|next| taken >= next.end) {
             self.since = passed.time;
+            self.was_overtaken = std::mem::take(&mut self.overtaken_beyond_next);
         }
         match latest {
             Some(latest) if taken >= latest.end => self.restart(latest.time),
-            _ => self.next = self.next.or(latest),
+            Some(latest) => {
+                self.next.get_or_insert(latest);
+                self.unobserved = 0;
+            }
+            None => {}
         }
     }
 

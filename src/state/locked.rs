@@ -1,67 +1,33 @@
-//! The state under the queue's lock, and what happens each time that the lock is released.
+//! The mutex around the state, and what happens each time that it is released.
 
 use std::ops::{Deref, DerefMut};
 
 use crossbeam_utils::CachePadded;
 
-use crate::capacity::{LimitValues, Semaphore};
-use crate::delivery::Progress;
+use super::counters::Counters;
+use super::outlook::Outlook;
+use super::parts::State;
+use super::settings::Settings;
+use crate::capacity::LimitValues;
 use crate::error::ConfigError;
-use crate::state::close::Handles;
-use crate::state::consumers::Consumers;
-use crate::state::due::Readiness;
-use crate::state::metrics::Counters;
-use crate::state::settings::Settings;
 use crate::sys::{Mutex, MutexGuard, Yielder};
-use crate::wait::{Round, Wakeups};
-
-/// Each part has its own rules and private fields. This only holds them under one lock.
-pub(crate) struct State {
-    pub(crate) capacity: Semaphore,
-    pub(crate) progress: Progress,
-    pub(crate) readiness: Readiness,
-    pub(crate) consumers: Consumers,
-    pub(crate) handles: Handles,
-    pub(crate) wakeups: Wakeups,
-}
-
-impl State {
-    /// Serves whoever the state now has something for, and refills the budget.
-    fn settle(&mut self) {
-        self.capacity.serve(&mut self.wakeups);
-        (self.progress).answer(self.readiness.is_turn_taken(), &mut self.wakeups);
-        loop {
-            let unnoticed = self.wake_consumers();
-            if self
-                .capacity
-                .publish(unnoticed, self.readiness.was_refused())
-            {
-                return;
-            }
-        }
-    }
-}
+use crate::wait::Round;
 
 /// The part of a queue that holds no records.
 pub(crate) struct Shared {
     settings: Settings,
     state: CachePadded<Mutex<State>>,
+    pub(crate) outlook: Outlook,
     pub(crate) yielder: CachePadded<Yielder>,
     pub(crate) counters: CachePadded<Counters>,
 }
 
 impl Shared {
     pub(crate) fn new(settings: Settings, limits: LimitValues) -> Self {
-        let state = State {
-            capacity: Semaphore::new(limits),
-            progress: Progress::default(),
-            readiness: Readiness::new(&settings),
-            consumers: Consumers::default(),
-            handles: Handles::new(),
-            wakeups: Wakeups::new(),
-        };
+        let state = State::new(settings, limits);
         Self {
             settings,
+            outlook: Outlook::new(state.capacity.budget()),
             state: Mutex::new(state).into(),
             yielder: Yielder::new().into(),
             counters: CachePadded::default(),
@@ -105,22 +71,33 @@ impl Shared {
         let mut state = self.lock();
         let mut limits = *state.capacity.limits();
         change(&mut limits)?;
+        state.leases.revoke_all();
         state.capacity.set_limits(limits);
         Ok(())
     }
 }
 
-/// The locked state. Dropping this settles it, unlocks it, and then runs the wakers.
+/// The locked state. Dropping this updates it, unlocks it, and then runs the wakers.
 pub(crate) struct Locked<'s> {
     shared: &'s Shared,
     guard: Option<MutexGuard<'s, State>>,
 }
 
-impl Locked<'_> {
-    /// Unlocks without settling, so that none of the host program's code runs. The caller has to
-    /// lock again soon.
-    pub(crate) fn unlock_quietly(mut self) {
+impl<'s> Locked<'s> {
+    /// Unlocks without an update, so that none of the host program's code runs. Either nothing has
+    /// changed, or the caller locks again soon.
+    pub(super) fn unlock_quietly(mut self) {
         self.guard = None;
+    }
+
+    /// Trades the lock for the turn, which has to be free.
+    pub(crate) fn take_turn(mut self) -> Turn<'s> {
+        debug_assert!(!self.is_turn_taken);
+        let shared = self.shared;
+        self.is_turn_taken = true;
+        shared.outlook.show_turn(true);
+        self.unlock_quietly();
+        Turn(shared)
     }
 }
 
@@ -129,7 +106,9 @@ impl Drop for Locked<'_> {
         let Some(mut state) = self.guard.take() else {
             return;
         };
-        state.settle();
+        state.update();
+        let outlook = &self.shared.outlook;
+        outlook.show(state.due_below(), state.capacity.is_closed());
         if !state.wakeups.is_empty() {
             self.shared.run_wakeups(state);
         }
@@ -153,5 +132,28 @@ impl DerefMut for Locked<'_> {
         self.guard
             .as_mut()
             .expect("it is locked until it is dropped")
+    }
+}
+
+/// The right to pop, which one thread has at a time.
+pub(crate) struct Turn<'s>(&'s Shared);
+
+impl<'s> Turn<'s> {
+    /// Trades the turn for the lock.
+    pub(crate) fn end(self) -> Locked<'s> {
+        std::mem::ManuallyDrop::new(self).unlock()
+    }
+
+    fn unlock(&self) -> Locked<'s> {
+        let mut state = self.0.lock();
+        state.is_turn_taken = false;
+        self.0.outlook.show_turn(false);
+        state
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.unlock();
     }
 }

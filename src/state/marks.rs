@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-use crate::state::locked::Shared;
+use super::locked::Shared;
 use crate::sys::thread::{self, ThreadId};
 use crate::sys::{Backoff, Mutex};
 

@@ -3,10 +3,9 @@
 
 use std::time::Duration;
 
-use crate::amount::saturating_usize;
-use crate::state::locked::Shared;
-use crate::sys::AtomicU64;
-use crate::sys::Ordering::Relaxed;
+use super::locked::{Locked, Shared};
+use crate::amount::{Amount, saturating_usize};
+use crate::wait::{self, Step};
 
 /// A snapshot of a queue. The first four fields are Debezium's gauges.
 ///
@@ -16,7 +15,7 @@ use crate::sys::Ordering::Relaxed;
 pub struct Metrics {
     /// The most records that the queue may hold.
     pub total_capacity: usize,
-    /// How many more it may hold.
+    /// How many more it may hold. Batches that have come back take their part.
     pub remaining_capacity: usize,
     /// The byte limit, or zero if there is none.
     pub max_queue_size_in_bytes: usize,
@@ -33,8 +32,8 @@ pub struct Metrics {
     /// All records handed out, in batches or by `drain`.
     pub dequeued_records: u64,
     /// The length of the unbroken start of the stream that is delivered: acknowledged on an
-    /// acknowledged queue, and otherwise handed out. It never passes an abandoned batch, and
-    /// does not count a rejected one.
+    /// acknowledged queue, and otherwise handed out. It never passes an abandoned batch. On an
+    /// acknowledged queue it does not count a rejected one.
     pub delivered_records: u64,
     /// All records of batches that were rejected.
     pub rejected_records: u64,
@@ -56,55 +55,37 @@ pub struct Metrics {
     pub cut_short: bool,
 }
 
-/// The counts that change without the queue's lock. They guard no data, so they are relaxed.
-#[derive(Default)]
-pub(crate) struct Counters {
-    dropped: AtomicU64,
-    /// How many of the drops batches have reported. It changes only under the queue's lock.
-    reported: AtomicU64,
-    /// The totals as they were last published, for each label and each value of `to_noop`.
-    #[cfg(feature = "metrics")]
-    published: crate::sys::LeafMutex<std::collections::BTreeMap<(String, bool), Vec<u64>>>,
-}
-
-impl Counters {
-    /// What this misses, a later batch reports.
-    pub(crate) fn take_unreported_drops(&self) -> u64 {
-        let (dropped, reported) = (self.dropped.load(Relaxed), self.reported.load(Relaxed));
-        if dropped > reported {
-            self.reported.store(dropped, Relaxed);
-        }
-        dropped - reported
-    }
-}
-
 impl Shared {
-    pub(crate) fn count_drop(&self) {
-        self.counters.dropped.fetch_add(1, Relaxed);
+    /// Returns the state, and the records that are in the ring or staged.
+    fn count_records(&self) -> (Locked<'_>, Amount) {
+        wait::block(None, |_| {
+            let mut locked = self.lock();
+            let state = &mut *locked;
+            let Some(staged) = state.leases.staged(&mut state.capacity) else {
+                return Step::Retry;
+            };
+            let records = state.capacity.queued() + staged;
+            Step::Done((locked, records))
+        })
     }
 
-    /// Turns `totals` into how much each has grown since they were last published under `label`.
-    /// What goes `to_noop`, the recorder that discards it, is tracked apart from the rest.
-    #[cfg(feature = "metrics")]
-    pub(crate) fn subtract_published(&self, label: &str, to_noop: bool, totals: &mut [u64]) {
-        let mut published = self.counters.published.lock();
-        let published = published.entry((label.to_owned(), to_noop)).or_default();
-        published.resize(totals.len(), 0);
-        for (total, published) in totals.iter_mut().zip(published) {
-            *total = total.saturating_sub(*published);
-            *published += *total;
-        }
+    /// How many records wait for a consumer.
+    pub(crate) fn len(&self) -> usize {
+        let (state, records) = self.count_records();
+        saturating_usize(records.count + state.capacity.returned())
     }
 
     pub(crate) fn metrics(&self) -> Metrics {
-        let mut state = self.lock();
-        let (gauges, totals) = (state.capacity.gauges(), state.progress.totals());
+        let (mut state, records) = self.count_records();
+        let gauges = state.capacity.gauges(records);
+        let totals = state.progress.totals();
         let limits = state.capacity.limits();
-        let (capacity, records) = (limits.queue().count, gauges.records);
+        let capacity = limits.queue().count;
+        let waiting = records.count + state.capacity.returned();
         let bytes = records.bytes.saturating_add(gauges.held_bytes);
         Metrics {
             total_capacity: saturating_usize(capacity),
-            remaining_capacity: saturating_usize(capacity.saturating_sub(records.count)),
+            remaining_capacity: saturating_usize(capacity.saturating_sub(waiting)),
             max_queue_size_in_bytes: limits.queue_bytes().map_or(0, saturating_usize),
             current_queue_size_in_bytes: saturating_usize(bytes),
             held_bytes: saturating_usize(gauges.held_bytes),
@@ -114,7 +95,7 @@ impl Shared {
             dequeued_records: totals.dequeued,
             delivered_records: totals.delivered,
             rejected_records: totals.rejected,
-            dropped_records: self.counters.dropped.load(Relaxed),
+            dropped_records: self.counters.dropped(),
             batches: totals.batches,
             blocked_producers: gauges.blocked_producers,
             blocked_time: gauges.blocked_time,

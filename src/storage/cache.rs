@@ -4,11 +4,13 @@
 //! likeliest to be in a processor's cache, and makes room by freeing what has been unused longest.
 //! A buffer is never more than twice as large as what was asked for. New ones are rounded up to a
 //! power of two, so that they suit the next request of about the same size.
+//!
+//! Nobody waits for a thread that is stalled in the cache. They allocate and free instead.
 
 use std::collections::VecDeque;
 
 use super::chunk::Chunk;
-use crate::sys::LeafMutex;
+use crate::sys::BriefLock;
 
 /// The budget of a queue whose ring is small.
 const LEAST_BUDGET: usize = 64 << 10;
@@ -20,15 +22,12 @@ const BATCHES: usize = 32;
 const CLASSES: usize = 26;
 
 /// Whether a buffer for `capacity` records suits `len` of them.
-pub(crate) fn is_snug<T>(capacity: usize, len: usize) -> bool {
-    size_of::<T>() == 0 || (len <= capacity && capacity.div_ceil(2) <= len)
+pub(crate) fn is_snug(capacity: usize, len: usize) -> bool {
+    len <= capacity && capacity.div_ceil(2) <= len
 }
 
-fn class<T>(capacity: usize) -> usize {
-    match size_of::<T>() {
-        0 => 0,
-        _ => (capacity.max(1).ilog2() as usize).min(CLASSES - 2),
-    }
+fn class(capacity: usize) -> usize {
+    (capacity.max(1).ilog2() as usize).min(CLASSES - 2)
 }
 
 fn batch_footprint<T>(buffer: &Vec<T>) -> usize {
@@ -36,7 +35,7 @@ fn batch_footprint<T>(buffer: &Vec<T>) -> usize {
 }
 
 pub(crate) struct BufferCache<T> {
-    spares: LeafMutex<Spares<T>>,
+    spares: BriefLock<Spares<T>>,
     budget: usize,
 }
 
@@ -59,14 +58,14 @@ impl<T> BufferCache<T> {
             bytes: 0,
         };
         Self {
-            spares: LeafMutex::new(spares),
+            spares: BriefLock::new(spares),
             budget: ring_bytes.saturating_mul(3).max(LEAST_BUDGET),
         }
     }
 
     /// An empty buffer for a batch of `len` records.
     pub(super) fn take_batch(&self, len: usize) -> Vec<T> {
-        let spare = self.spares.lock().take_batch(len);
+        let spare = self.spares.lock().and_then(|mut all| all.take_batch(len));
         spare.unwrap_or_else(|| Vec::with_capacity(len.next_power_of_two()))
     }
 
@@ -74,8 +73,10 @@ impl<T> BufferCache<T> {
     pub(crate) fn put_batch(&self, mut buffer: Vec<T>) {
         buffer.clear();
         let bytes = batch_footprint(&buffer);
-        if (1..=self.budget).contains(&bytes) {
-            let mut spares = self.spares.lock();
+        if !(1..=self.budget).contains(&bytes) {
+            return;
+        }
+        if let Some(mut spares) = self.spares.lock() {
             if spares.batches.len() == BATCHES {
                 spares.remove_batch(0);
             }
@@ -86,17 +87,19 @@ impl<T> BufferCache<T> {
 
     /// An empty chunk for `len` records.
     pub(crate) fn take_chunk(&self, len: usize) -> Box<Chunk<T>> {
-        let spare = self.spares.lock().take_chunk(len);
+        let spare = self.spares.lock().and_then(|mut all| all.take_chunk(len));
         spare.unwrap_or_else(|| Chunk::with_capacity(len.next_power_of_two()))
     }
 
     /// Keeps an empty chunk.
     pub(crate) fn put_chunk(&self, mut chunk: Box<Chunk<T>>) {
         chunk.reset();
-        if chunk.capacity() > 0 && chunk.footprint() <= self.budget {
-            let mut spares = self.spares.lock();
+        if chunk.capacity() == 0 || chunk.footprint() > self.budget {
+            return;
+        }
+        if let Some(mut spares) = self.spares.lock() {
             let time = spares.make_room(chunk.footprint(), self.budget);
-            let stack = &mut spares.chunks[class::<T>(chunk.capacity())];
+            let stack = &mut spares.chunks[class(chunk.capacity())];
             chunk.below = stack.1.take();
             *stack = (time, Some(chunk));
         }
@@ -105,7 +108,7 @@ impl<T> BufferCache<T> {
 
 impl<T> Spares<T> {
     fn take_batch(&mut self, len: usize) -> Option<Vec<T>> {
-        let suits = |(_, buffer): &(u64, Vec<T>)| is_snug::<T>(buffer.capacity(), len);
+        let suits = |(_, buffer): &(u64, Vec<T>)| is_snug(buffer.capacity(), len);
         self.remove_batch(self.batches.iter().rposition(suits)?)
     }
 
@@ -116,10 +119,10 @@ impl<T> Spares<T> {
     }
 
     fn take_chunk(&mut self, len: usize) -> Option<Box<Chunk<T>>> {
-        let own = class::<T>(len);
+        let own = class(len);
         let suits = |&class: &usize| {
             let top = self.chunks[class].1.as_ref();
-            top.is_some_and(|chunk| is_snug::<T>(chunk.capacity(), len))
+            top.is_some_and(|chunk| is_snug(chunk.capacity(), len))
         };
         self.pop_chunk([own, own + 1].into_iter().find(suits)?)
     }
@@ -182,7 +185,7 @@ mod tests {
             cache.put_chunk(chunk);
         }
         cache.put_batch(cache.take_batch(4096));
-        let mut spares = cache.spares.lock();
+        let mut spares = cache.spares.lock().unwrap();
         assert!(spares.bytes <= LEAST_BUDGET);
         assert!(spares.take_batch(4096).is_some() && spares.take_chunk(2).is_some());
     }

@@ -3,9 +3,14 @@
 use std::collections::VecDeque;
 use std::mem::{self, MaybeUninit};
 
-use super::header::Tag;
 use super::sizer::Sizer;
 use crate::amount::{Amount, MAX_RECORDS, MAX_WEIGHT};
+
+/// The number of cuts before an entry. It wraps.
+///
+/// A position could not mark a cut, because a record that is admitted before the cut can reach the
+/// ring behind one that is enqueued after it.
+pub(super) type Epoch = u32;
 
 /// The largest chunk that is warmed.
 const WARM_BYTES: usize = 256 << 10;
@@ -18,7 +23,7 @@ pub(crate) struct Chunk<T> {
     /// The bytes that `records` are charged. The sum wraps, and so is exact for as many records as
     /// a queue can hold.
     weight: u64,
-    pub(super) tag: Tag,
+    pub(super) epoch: Epoch,
     /// The chunk below this one, while it is in the cache.
     pub(super) below: Option<Box<Self>>,
 }
@@ -29,7 +34,7 @@ impl<T> Chunk<T> {
             records: VecDeque::with_capacity(capacity),
             sizes: Vec::with_capacity(capacity),
             weight: 0,
-            tag: Tag::default(),
+            epoch: 0,
             below: None,
         })
     }
@@ -38,8 +43,12 @@ impl<T> Chunk<T> {
         self.records.len()
     }
 
+    /// For how many records it has memory. Records of no size need that only for their sizes.
     pub(super) fn capacity(&self) -> usize {
-        self.records.capacity()
+        match size_of::<T>() {
+            0 => self.sizes.capacity(),
+            _ => self.records.capacity(),
+        }
     }
 
     /// The bytes that it has allocated.
@@ -64,9 +73,8 @@ impl<T> Chunk<T> {
         }
     }
 
-    /// The amount of its first record.
-    pub(crate) fn first(&self) -> Amount {
-        Amount::one(self.sizes()[0])
+    pub(crate) fn first_size(&self) -> usize {
+        self.sizes()[0]
     }
 
     /// Adds a record. The caller keeps count of the bytes, and gives them to `set_weight`.
@@ -74,6 +82,15 @@ impl<T> Chunk<T> {
     pub(crate) fn push(&mut self, record: T, size: usize) {
         self.records.push_back(record);
         self.sizes.push(size);
+    }
+
+    /// The same for the record in `slot`, which has to hold one.
+    #[inline]
+    pub(crate) fn push_from(&mut self, slot: &mut Option<T>, size: usize) {
+        if let Some(record) = slot.take() {
+            self.records.push_back(record);
+            self.sizes.push(size);
+        }
     }
 
     /// Writes to the unused part of its buffers, unless they are too large to stay in a core's cache.
@@ -84,7 +101,9 @@ impl<T> Chunk<T> {
         // Records of no size have no end to their spare capacity.
         if size_of::<T>() > 0 && self.footprint() <= WARM_BYTES {
             self.with_vec(|records| records.spare_capacity_mut().fill_with(MaybeUninit::zeroed));
-            (self.sizes.spare_capacity_mut()).fill_with(MaybeUninit::zeroed);
+            self.sizes
+                .spare_capacity_mut()
+                .fill_with(MaybeUninit::zeroed);
         }
     }
 
@@ -92,12 +111,9 @@ impl<T> Chunk<T> {
         self.weight = weight;
     }
 
-    /// Removes the only record, and returns it with its size.
-    pub(super) fn take_only(&mut self) -> Option<(T, usize)> {
-        let &[size] = self.sizes() else {
-            return None;
-        };
-        self.records.pop_front().map(|record| (record, size))
+    /// Removes the first record.
+    pub(super) fn pop(&mut self) -> Option<T> {
+        self.records.pop_front()
     }
 
     /// Runs the sizer on the records that this empty chunk is about to be given.
@@ -155,7 +171,9 @@ impl<T> Chunk<T> {
         let size = match usize::try_from(front.bytes) {
             // Below this weight, no record was charged less than its size.
             Ok(size) if front.bytes < MAX_WEIGHT => size,
-            _ => (self.sizes()[..count].iter()).fold(0, |sum, &size| size.saturating_add(sum)),
+            _ => self.sizes()[..count]
+                .iter()
+                .fold(0, |sum, &size| size.saturating_add(sum)),
         };
         self.move_records(count, batch);
         self.weight -= front.bytes;
@@ -189,7 +207,7 @@ mod tests {
         let front = chunk.front(Amount::new(3, 11));
         chunk.split_into(front, &mut piece);
         assert_eq!(piece.amount(), Amount::new(2, 7));
-        assert_eq!(chunk.first(), Amount::one(5));
+        assert_eq!(chunk.first_size(), 5);
         assert_eq!(chunk.unload(chunk.amount(), &mut records), 11);
         assert_eq!(records, [5, 6]);
     }

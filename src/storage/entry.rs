@@ -1,10 +1,13 @@
 //! What a slot of the ring holds.
 
-use super::chunk::Chunk;
-use super::header::{Header, Tag};
+use std::sync::Arc;
+
+use super::chunk::{Chunk, Epoch};
+use crate::delivery::Completion;
 
 pub(super) enum Entry<T> {
     One(Single<T>),
+    Boxed(Box<Boxed<T>>),
     Many(Box<Chunk<T>>),
 }
 
@@ -16,34 +19,96 @@ pub(super) struct Single<T> {
     pub(super) header: Header,
 }
 
+/// A record that a header cannot describe: it has a ticket, or a size of 16 MiB or more.
+pub(super) struct Boxed<T> {
+    pub(super) record: T,
+    pub(super) size: usize,
+    pub(super) epoch: Epoch,
+    pub(super) ticket: Option<Arc<Completion>>,
+}
+
+/// A record's size and epoch in one word. A second word in each slot costs a tenth of the speed.
+#[derive(Clone, Copy)]
+#[repr(C, align(8))]
+pub(crate) struct Header {
+    size: [u8; 3],
+    /// The compiler uses the other values of this byte to tell the kinds of entry apart.
+    _spare: bool,
+    pub(super) epoch: Epoch,
+}
+
+impl Header {
+    /// Returns `None` from 16 MiB up.
+    #[inline]
+    pub(super) fn new(size: usize, epoch: Epoch) -> Option<Self> {
+        let [size_bytes @ .., _] = (size as u32).to_le_bytes();
+        (size < 1 << 24).then_some(Self {
+            size: size_bytes,
+            _spare: false,
+            epoch,
+        })
+    }
+
+    #[inline]
+    pub(super) fn size(self) -> usize {
+        let [low, middle, high] = self.size;
+        u32::from_le_bytes([low, middle, high, 0]) as usize
+    }
+}
+
 impl<T> Entry<T> {
     /// The size of a slot, which is an entry and the ring's stamp.
     pub(super) const SLOT: usize = size_of::<(usize, Self)>();
 
-    pub(super) fn tag(&self) -> Tag {
+    pub(super) fn epoch(&self) -> Epoch {
         match self {
-            Self::One(single) => single.header.tag(),
-            Self::Many(chunk) => chunk.tag,
+            Self::One(single) => single.header.epoch,
+            Self::Boxed(boxed) => boxed.epoch,
+            Self::Many(chunk) => chunk.epoch,
         }
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(super) fn first_size(&self) -> usize {
         match self {
-            Self::One(..) => 1,
-            Self::Many(chunk) => chunk.len(),
+            Self::One(single) => single.header.size(),
+            Self::Boxed(boxed) => boxed.size,
+            Self::Many(chunk) => chunk.first_size(),
+        }
+    }
+
+    pub(super) fn len(&self) -> u64 {
+        match self {
+            Self::One(_) | Self::Boxed(_) => 1,
+            Self::Many(chunk) => chunk.len() as u64,
+        }
+    }
+
+    pub(super) fn take_ticket(&mut self) -> Option<Arc<Completion>> {
+        match self {
+            Self::Boxed(boxed) => boxed.ticket.take(),
+            Self::One(_) | Self::Many(_) => None,
         }
     }
 }
 
-#[cfg(all(test, target_pointer_width = "64"))]
+#[cfg(test)]
 mod tests {
     use super::*;
 
     /// The manual gives this formula.
     #[test]
+    #[cfg(target_pointer_width = "64")]
     fn a_slot_is_the_record_in_whole_words_and_16_bytes() {
         assert_eq!([Entry::<()>::SLOT, Entry::<u8>::SLOT], [24, 24]);
         assert_eq!([Entry::<u64>::SLOT, Entry::<String>::SLOT], [24, 40]);
         assert_eq!(Entry::<[u8; 33]>::SLOT, 56);
+    }
+
+    #[test]
+    fn a_header_holds_sizes_below_16_mib() {
+        let size = |size| Header::new(size, 0).map(Header::size);
+        assert_eq!(size(0xab_cdef), Some(0xab_cdef));
+        assert_eq!(size((1 << 24) - 1), Some((1 << 24) - 1));
+        assert_eq!(size(1 << 24), None);
     }
 }

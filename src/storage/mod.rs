@@ -1,4 +1,4 @@
-//! Where records are while they wait: the ring, the lanes' stages, and the buffers for both.
+//! Where queued records are: the ring, and the buffers for chunks and batches.
 //!
 //! The ring is crossbeam's `ArrayQueue`. Each of its entries is one record or a [`Chunk`] of them.
 //! This layer decides nothing: it pushes what has been admitted, and pops what it is asked for.
@@ -13,14 +13,15 @@
 
 mod cache;
 mod chunk;
+mod contents;
 mod entry;
-mod header;
 mod reader;
 mod sizer;
 mod store;
 
 pub(crate) use self::cache::{BufferCache, is_snug};
 pub(crate) use self::chunk::Chunk;
+pub(crate) use self::contents::Contents;
 pub(crate) use self::reader::{OnGap, Popped};
 pub(crate) use self::sizer::Sizer;
 pub(crate) use self::store::{Store, check_ring};

@@ -6,34 +6,36 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 
 use super::cache::{BufferCache, is_snug};
-use super::chunk::Chunk;
-use super::entry::{Entry, Single};
-use super::header::{Header, Tag};
-use super::reader::{OnGap, Popped, Reader};
+use super::chunk::{Chunk, Epoch};
+use super::entry::{Boxed, Entry, Header, Single};
+use super::reader::{Front, OnGap, Popped, Reader};
 use crate::amount::Amount;
+use crate::delivery::Completion;
 use crate::error::ConfigError;
 use crate::sys::Ordering::Relaxed;
-use crate::sys::{AtomicU64, Backoff, Mutex, Ring};
+use crate::sys::{AtomicU32, Backoff, Mutex, Ring};
 
 pub(crate) struct Store<T> {
     ring: Ring<Entry<T>>,
     slots: usize,
-    /// The tag of new entries. It is relaxed: an enqueue that is ordered against a cut is so by
+    /// The epoch of new entries. It is relaxed: an enqueue that is ordered against a cut is so by
     /// its caller's own synchronization, and one that is not may fall on either side.
-    tag: AtomicU64,
+    epoch: AtomicU32,
     cache: Arc<BufferCache<T>>,
     /// Only the one thread that may pop locks this, so it is never contended.
-    carry: CachePadded<Mutex<Option<Entry<T>>>>,
+    front: CachePadded<Mutex<Front<T>>>,
 }
 
 impl<T> Store<T> {
     pub(crate) fn new(slots: usize) -> Self {
+        let mut front = Front::default();
+        front.entries.reserve_exact(1);
         Self {
             ring: Ring::new(slots),
             slots,
-            tag: AtomicU64::new(0),
+            epoch: AtomicU32::new(0),
             cache: Arc::new(BufferCache::new(slots * Entry::<T>::SLOT)),
-            carry: CachePadded::default(),
+            front: Mutex::new(front).into(),
         }
     }
 
@@ -47,22 +49,18 @@ impl<T> Store<T> {
 
     /// Keeps what is pushed from now on out of the batches of what was pushed before.
     pub(crate) fn cut(&self) {
-        self.tag.fetch_add(Tag::CUT, Relaxed);
+        self.epoch.fetch_add(1, Relaxed);
     }
 
     #[inline]
-    fn tag(&self) -> Tag {
-        Tag(self.tag.load(Relaxed))
+    fn epoch(&self) -> Epoch {
+        self.epoch.load(Relaxed)
     }
 
-    /// The header for a record, if that is of an ordinary size and `admit` agrees.
+    /// The header for a record, if that is of an ordinary size.
     #[inline]
-    pub(crate) fn header_if(
-        &self,
-        size: usize,
-        admit: impl FnOnce(Amount) -> bool,
-    ) -> Option<Header> {
-        Header::new(size, self.tag()).filter(|_| admit(Amount::new(1, size as u64)))
+    pub(crate) fn header(&self, size: usize) -> Option<Header> {
+        Header::new(size, self.epoch())
     }
 
     #[inline]
@@ -70,34 +68,43 @@ impl<T> Store<T> {
         self.push_entry(Entry::One(Single { record, header }));
     }
 
-    /// Pushes a record that has been admitted.
+    /// Pushes the record in `slot`, which has been admitted.
     #[inline]
-    pub(crate) fn push(&self, record: T, size: usize, tracked: bool) {
-        let tag = self.tag().tracked_if(tracked);
-        match Header::new(size, tag) {
-            Some(header) => self.push_with(record, header),
-            None => self.push_huge(record, size, tag),
+    pub(crate) fn push(&self, slot: &mut Option<T>, size: usize, ticket: Option<&Arc<Completion>>) {
+        match self.header(size) {
+            Some(header) if ticket.is_none() => self.push_single(slot, header),
+            _ => self.push_boxed(slot, size, ticket),
         }
     }
 
-    #[cold]
-    fn push_huge(&self, record: T, size: usize, tag: Tag) {
-        let mut chunk = self.cache.take_chunk(1);
-        chunk.push(record, size);
-        chunk.set_weight(Amount::one(size).bytes);
-        chunk.tag = tag;
-        self.push_entry(Entry::Many(chunk));
+    #[inline]
+    fn push_single(&self, slot: &mut Option<T>, header: Header) {
+        if let Some(record) = slot.take() {
+            self.push_entry(Entry::One(Single { record, header }));
+        }
+    }
+
+    fn push_boxed(&self, slot: &mut Option<T>, size: usize, ticket: Option<&Arc<Completion>>) {
+        if let Some(record) = slot.take() {
+            self.push_entry(Entry::Boxed(Box::new(Boxed {
+                record,
+                size,
+                epoch: self.epoch(),
+                ticket: ticket.cloned(),
+            })));
+        }
     }
 
     /// Pushes a chunk that has been admitted. If it is mostly empty, its records are copied.
     pub(crate) fn push_chunk(&self, mut chunk: Box<Chunk<T>>) {
-        if chunk.len() > 1 && is_snug::<T>(chunk.capacity(), chunk.len()) {
-            chunk.tag = self.tag();
+        if chunk.len() == 1 {
+            let size = chunk.first_size();
+            self.push(&mut chunk.pop(), size, None);
+        } else if is_snug(chunk.capacity(), chunk.len()) {
+            chunk.epoch = self.epoch();
             return self.push_entry(Entry::Many(chunk));
-        }
-        match chunk.take_only() {
-            Some((record, size)) => self.push(record, size, false),
-            None => self.push_front(chunk.amount(), &mut chunk),
+        } else {
+            self.push_front(chunk.amount(), &mut chunk);
         }
         self.cache.put_chunk(chunk);
     }
@@ -115,16 +122,29 @@ impl<T> Store<T> {
         assert!(pushed, "no more is admitted than the ring holds");
     }
 
+    /// Takes the first `count` records out of the ring, and keeps them queued. Returns false if it
+    /// has stopped at a gap.
+    pub(crate) fn pop_ahead(&self, count: u64) -> bool {
+        let mut front = self.front.lock();
+        while front.count < count {
+            match self.ring.pop() {
+                Some(entry) => front.push_back(entry),
+                None => return false,
+            }
+        }
+        true
+    }
+
     /// Pops one batch within `limit`. At least `limit.count` records have to be queued.
     pub(crate) fn pop_batch(&self, limit: Amount, on_gap: OnGap) -> (Vec<T>, Popped) {
         let mut records = self.cache.take_batch(limit.count as usize);
         let popped = self.read(&mut records, |reader| reader.read(limit, on_gap));
-        if !is_snug::<T>(records.capacity(), records.len()) {
+        if !is_snug(records.capacity(), records.len()) {
             // A cut or the byte limit ended the batch early.
             let mut smaller = self.cache.take_batch(records.len());
             smaller.append(&mut records);
-            self.cache
-                .put_batch(std::mem::replace(&mut records, smaller));
+            let larger = std::mem::replace(&mut records, smaller);
+            self.cache.put_batch(larger);
         }
         (records, popped)
     }
@@ -142,7 +162,7 @@ impl<T> Store<T> {
         let mut reader = Reader {
             ring: &self.ring,
             cache: &self.cache,
-            carry: &mut self.carry.lock(),
+            front: &mut self.front.lock(),
             records,
             popped: Popped::default(),
         };
@@ -150,41 +170,20 @@ impl<T> Store<T> {
         reader.popped
     }
 
-    /// Pops the last `count` records of a closed queue, and drops each where it is.
-    pub(crate) fn discard(&self, count: u64) {
-        let carry = self.carry.lock().take();
-        Discard {
-            ring: &self.ring,
-            carry,
-            left: count,
-        }
-        .run();
-    }
-}
-
-/// If a record panics in its drop, the rest are still dropped, as in a `Vec`.
-struct Discard<'s, T> {
-    ring: &'s Ring<Entry<T>>,
-    carry: Option<Entry<T>>,
-    left: u64,
-}
-
-impl<T> Discard<'_, T> {
-    fn run(&mut self) {
+    /// Takes the tickets off the last `count` records of a closed queue.
+    pub(crate) fn take_tickets(&self, count: u64) -> Vec<Arc<Completion>> {
         let mut backoff = Backoff::default();
-        while self.left > 0 {
-            match self.carry.take().or_else(|| self.ring.pop()) {
-                Some(entry) => self.left -= entry.len() as u64,
-                // An enqueue was admitted before the close, and is about to push.
-                None => backoff.snooze(),
-            }
+        while !self.pop_ahead(count) {
+            // An enqueue was admitted before the close, and is about to push.
+            backoff.snooze();
         }
+        let entries = &mut self.front.lock().entries;
+        entries.iter_mut().filter_map(Entry::take_ticket).collect()
     }
-}
 
-impl<T> Drop for Discard<'_, T> {
-    fn drop(&mut self) {
-        self.run();
+    /// Gives the caller the records that were popped ahead, to drop.
+    pub(crate) fn take_front(&self) -> impl Sized + use<T> {
+        std::mem::take(&mut *self.front.lock())
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) use futures_timer::Delay;
 pub(crate) use try_lock::TryLock;
 
 mod backoff;
+mod brief_lock;
 // Android is left out: a timed futex wait first tries a system call for which 32-bit Android 10
 // kills the process.
 #[cfg_attr(
@@ -26,6 +27,7 @@ mod parker;
 mod yielder;
 
 pub(crate) use self::backoff::Backoff;
+pub(crate) use self::brief_lock::BriefLock;
 pub(crate) use self::parker::Parker;
 pub(crate) use self::yielder::{YIELDS, Yielder};
 

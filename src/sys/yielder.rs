@@ -3,7 +3,7 @@
 //! While batches follow each other within microseconds, a sleep and its wake cost as much as a
 //! batch, and a yield hands the core straight to the other side. But beside a busy stranger a yield
 //! gives away a whole time slice, while the queue stands still. So each yield is timed, and a bad
-//! one turns yielding off for a while. All accesses are relaxed, because these figures decide
+//! one turns yielding off for a while. It is also off while batches are rare. All accesses are relaxed, because these figures decide
 //! only how to wait.
 
 use std::time::Duration;
@@ -13,10 +13,13 @@ use super::{AtomicU32, AtomicU64, Instant};
 
 /// How often a waiting thread yields before it sleeps. Together the yields take about as long as a
 /// sleep and its wake.
-pub(crate) const YIELDS: u32 = 32;
+pub(crate) const YIELDS: u8 = 32;
 
 /// With more time than this between batches, sleeping costs a few percent at most.
 const SLOW: Duration = Duration::from_micros(250);
+
+/// How long yielding stays on after two batches have left close together: about a time slice.
+const BRISK: Duration = Duration::from_millis(4);
 
 /// Yielding stays off for this many times what the bad yield took, which bounds their share.
 const PENALTY: u32 = 32;
@@ -29,8 +32,10 @@ const FLAT_OUT: u64 = 10;
 
 pub(crate) struct Yielder {
     origin: Instant,
-    /// In microseconds since `origin`.
+    /// These three are in microseconds since `origin`.
     off_until: AtomicU64,
+    on_until: AtomicU64,
+    last_batch: AtomicU64,
     batches: AtomicU32,
 }
 
@@ -39,6 +44,8 @@ impl Yielder {
         Self {
             origin: Instant::now(),
             off_until: AtomicU64::new(0),
+            on_until: AtomicU64::new(BRISK.as_micros() as u64),
+            last_batch: AtomicU64::new(0),
             batches: AtomicU32::new(0),
         }
     }
@@ -47,6 +54,11 @@ impl Yielder {
         // This is cheaper than an atomic addition, and a lost count does no harm.
         let batches = self.batches.load(Relaxed);
         self.batches.store(batches.wrapping_add(1), Relaxed);
+        let now = self.origin.elapsed();
+        if now < read(&self.last_batch) + SLOW {
+            write(&self.on_until, now + BRISK);
+        }
+        write(&self.last_batch, now);
     }
 
     /// Stands back for a microsecond, and for up to 63 while another producer runs flat out.
@@ -74,7 +86,7 @@ impl Yielder {
     /// Yields, unless that is turned off, and returns whether it did.
     pub(crate) fn try_yield(&self) -> bool {
         let (start, batches) = (self.origin.elapsed(), self.batches.load(Relaxed));
-        if start < Duration::from_micros(self.off_until.load(Relaxed)) {
+        if start < read(&self.off_until) || start > read(&self.on_until) {
             return false;
         }
         std::thread::yield_now();
@@ -90,10 +102,17 @@ impl Yielder {
     /// Turns yielding off if a yield was long for the `batches` that left during it.
     fn judge(&self, start: Duration, took: Duration, batches: u32) {
         if took / batches.saturating_add(1) > SLOW {
-            let until = start + LONGEST_PENALTY.min(took * PENALTY);
-            self.off_until.store(until.as_micros() as u64, Relaxed);
+            write(&self.off_until, start + LONGEST_PENALTY.min(took * PENALTY));
         }
     }
+}
+
+fn read(time: &AtomicU64) -> Duration {
+    Duration::from_micros(time.load(Relaxed))
+}
+
+fn write(time: &AtomicU64, value: Duration) {
+    time.store(value.as_micros() as u64, Relaxed);
 }
 
 #[cfg(test)]
@@ -129,9 +148,14 @@ mod tests {
 
     #[test]
     fn a_yielder_that_is_off_does_not_yield() {
-        let yielder = Yielder::new();
-        assert!(yielder.try_yield());
-        yielder.off_until.store(u64::MAX, Relaxed);
-        assert!(!yielder.try_yield());
+        let yields = |off_until, on_until| {
+            let yielder = Yielder::new();
+            yielder.off_until.store(off_until, Relaxed);
+            yielder.on_until.store(on_until, Relaxed);
+            std::thread::sleep(SLOW);
+            yielder.try_yield()
+        };
+        assert!(yields(0, u64::MAX));
+        assert!(!yields(u64::MAX, u64::MAX) && !yields(0, 0));
     }
 }

@@ -34,6 +34,7 @@ impl Runtime {
     #[inline]
     pub(crate) fn deadline(self, timeout: Duration) -> Deadline {
         match timeout {
+            Duration::ZERO => Deadline::Passed,
             FOREVER => Deadline::Never,
             _ => Deadline::after(self.now(), timeout),
         }
@@ -41,13 +42,19 @@ impl Runtime {
 
     #[inline]
     pub(crate) fn has_passed(self, deadline: Deadline) -> bool {
-        deadline.instant().is_some_and(|at| at <= self.now())
+        match deadline {
+            Deadline::Passed => true,
+            Deadline::At(at) => at <= self.now(),
+            Deadline::Never => false,
+        }
     }
 }
 
 /// A moment that may never come. The variants are in order of time.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Deadline {
+    /// That of a call that does not wait, and so reads no clock.
+    Passed,
     At(Instant),
     Never,
 }
@@ -65,6 +72,7 @@ impl Deadline {
     pub(crate) fn instant(self) -> Option<Instant> {
         match self {
             Self::At(instant) => Some(instant),
+            Self::Passed => Some(Instant::now()),
             Self::Never => None,
         }
     }

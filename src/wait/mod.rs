@@ -19,6 +19,7 @@
 
 mod block;
 mod clock;
+mod patience;
 mod signal;
 #[cfg(feature = "async")]
 mod suspend;
@@ -27,8 +28,9 @@ mod timer;
 mod waiter;
 mod wakeups;
 
-pub(crate) use self::block::{block, may_yield};
+pub(crate) use self::block::block;
 pub(crate) use self::clock::{Deadline, FOREVER, Runtime};
+pub(crate) use self::patience::{Patience, Yields};
 pub(crate) use self::signal::Signal;
 #[cfg(feature = "async")]
 pub(crate) use self::suspend::{cooperate, suspend, yield_if};

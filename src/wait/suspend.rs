@@ -20,6 +20,10 @@ pub(crate) fn suspend<R>(
             match attempt(&mut waiter) {
                 Step::Done(result) => return Poll::Ready(result),
                 Step::Wait(deadline) => ready!(timer.poll(deadline, cx)),
+                Step::Retry => {
+                    cx.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
             }
         }
     })

@@ -11,6 +11,9 @@ pub(crate) enum Step<R> {
     Done(R),
     /// The attempt has left a notifier. Try again after the notification or the deadline.
     Wait(Deadline),
+    /// The attempt needs a step of another producer, which wakes nobody. Let others run, and try
+    /// again.
+    Retry,
 }
 
 /// The thread or task that makes an attempt.

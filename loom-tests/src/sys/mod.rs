@@ -23,19 +23,16 @@ pub(crate) use loom::sync::atomic::Ordering;
 pub(crate) use self::atomic::{AtomicBool, AtomicU32, AtomicU64};
 pub(crate) use self::clock::{Delay, Instant};
 pub(crate) use self::futex::Parker;
-pub(crate) use self::lock::{Condvar, LeafMutex, Mutex, MutexGuard, TryLock};
+pub(crate) use self::lock::{BriefLock, Condvar, LeafMutex, Mutex, MutexGuard, TryLock};
 pub(crate) use self::ring::Ring;
 pub(crate) use self::spin::Backoff;
 
 pub(crate) mod thread {
     pub(crate) use loom::thread::{ThreadId, current};
-
-    /// loom's own would force another thread to run, which a scheduler does not promise.
-    pub(crate) fn yield_now() {}
 }
 
 /// The models make the try that comes before the first yield. Further ones would only repeat it.
-pub(crate) const YIELDS: u32 = 1;
+pub(crate) const YIELDS: u8 = 1;
 
 pub(crate) struct Yielder;
 

@@ -2,7 +2,7 @@
 
 use super::Buffered;
 use crate::error::EnqueueError;
-use crate::queue::Record;
+use crate::queue::{Record, enqueue};
 use crate::wait::FOREVER;
 
 impl<T> Buffered<T> {
@@ -60,6 +60,6 @@ impl<T> Buffered<T> {
         let queue = self.producer.queue();
         queue.cooperate().await;
         let mut offer = Record::new(&mut self.held, self.size);
-        _ = queue.enqueue_async(&mut offer, FOREVER).await;
+        _ = enqueue::suspending(queue, &mut offer, FOREVER).await;
     }
 }

@@ -7,7 +7,7 @@ use std::fmt;
 
 use super::producer::Producer;
 use crate::error::EnqueueError;
-use crate::queue::Record;
+use crate::queue::{Record, enqueue};
 use crate::wait::FOREVER;
 
 /// A producer that holds its latest record back, made by [`Producer::buffered`].
@@ -92,14 +92,15 @@ impl<T> Buffered<T> {
     /// A record is still held after this only if the queue is closed.
     fn release(&mut self) {
         let mut offer = Record::new(&mut self.held, self.size);
-        _ = self.producer.queue().enqueue(&mut offer, FOREVER);
+        _ = enqueue::blocking(self.producer.queue(), &mut offer, FOREVER);
     }
 
     fn hold(&mut self, record: T, size: usize) -> Result<(), EnqueueError<T>> {
-        if self.held.is_some() || self.producer.queue().is_closed() {
+        if self.held.is_some() || self.producer.is_closed() {
             return Err(EnqueueError(record));
         }
-        (self.held, self.size) = (Some(record), size);
+        self.held = Some(record);
+        self.size = size;
         Ok(())
     }
 
@@ -119,9 +120,7 @@ impl<T> Drop for Buffered<T> {
     fn drop(&mut self) {
         let cause = "a hold-back was dropped with a record that the queue could not take";
         let mut offer = Record::new(&mut self.held, self.size);
-        self.producer
-            .queue()
-            .enqueue_or_cut_short(&mut offer, cause);
+        enqueue::or_cut_short(self.producer.queue(), &mut offer, cause);
     }
 }
 

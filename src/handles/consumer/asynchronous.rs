@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Batch, Consumer};
 use crate::error::PollError;
+use crate::queue::poll::{self, Mode};
 
 impl<T> Consumer<T> {
     /// The async form of [`poll`](Self::poll).
@@ -23,7 +24,8 @@ impl<T> Consumer<T> {
     /// });
     /// ```
     pub async fn poll_async(&self) -> Result<Batch<T>, PollError> {
-        (self.poll_timeout_async(self.queue.settings().poll_interval)).await
+        self.poll_timeout_async(self.queue.settings().poll_interval)
+            .await
     }
 
     /// The async form of [`poll_timeout`](Self::poll_timeout). The time counts from its first poll.
@@ -42,7 +44,9 @@ impl<T> Consumer<T> {
     /// });
     /// ```
     pub async fn poll_timeout_async(&self, timeout: Duration) -> Result<Batch<T>, PollError> {
-        self.queue.poll_async(Some(timeout)).await.map(Batch::new)
+        poll::suspending(&self.queue, Mode::Timeout(timeout))
+            .await
+            .map(Batch::new)
     }
 
     /// The async form of [`next_batch`](Self::next_batch).
@@ -64,6 +68,8 @@ impl<T> Consumer<T> {
     /// });
     /// ```
     pub async fn next_batch_async(&self) -> Result<Batch<T>, PollError> {
-        self.queue.poll_async(None).await.map(Batch::new)
+        poll::suspending(&self.queue, Mode::Linger)
+            .await
+            .map(Batch::new)
     }
 }

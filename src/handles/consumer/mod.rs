@@ -13,7 +13,9 @@ use super::limits::Limits;
 use super::monitor::Monitor;
 use super::watermark::Watermark;
 use crate::error::{Failure, PollError};
-use crate::queue::{Metrics, Queue};
+use crate::queue::poll::{self, Mode};
+use crate::queue::{Queue, backlog};
+use crate::state::Metrics;
 
 /// Takes batches out of a queue. Clone it, or share it by reference: each batch goes to one caller.
 ///
@@ -74,7 +76,7 @@ impl<T> Consumer<T> {
     /// assert!(consumer.poll_timeout(Duration::from_millis(1)).unwrap().is_empty());
     /// ```
     pub fn poll_timeout(&self, timeout: Duration) -> Result<Batch<T>, PollError> {
-        self.queue.poll(Some(timeout)).map(Batch::new)
+        poll::blocking(&self.queue, Mode::Timeout(timeout)).map(Batch::new)
     }
 
     /// Returns a batch of what there is, possibly nothing, without waiting for records. If another
@@ -116,7 +118,7 @@ impl<T> Consumer<T> {
     /// assert_eq!(*consumer.next_batch().unwrap(), [1, 2]);
     /// ```
     pub fn next_batch(&self) -> Result<Batch<T>, PollError> {
-        self.queue.poll(None).map(Batch::new)
+        poll::blocking(&self.queue, Mode::Linger).map(Batch::new)
     }
 
     /// Takes all that is queued, across batch limits and cuts, also after a failure. Batches that
@@ -132,7 +134,7 @@ impl<T> Consumer<T> {
     /// assert_eq!(consumer.drain(), [1]);
     /// ```
     pub fn drain(&self) -> Vec<T> {
-        self.queue.drain()
+        backlog::drain(&self.queue)
     }
 
     /// A new tracker of the source position that is safe to checkpoint.
@@ -146,7 +148,7 @@ impl<T> Consumer<T> {
     /// assert_eq!(consumer.watermark::<u64>().get(), None);
     /// ```
     pub fn watermark<P>(&self) -> Watermark<P> {
-        Watermark::new(self.queue.shared())
+        Watermark::new(&self.queue.shared)
     }
 
     /// Closes the queue, as [`Producer::close`](crate::Producer::close) does.
@@ -159,7 +161,7 @@ impl<T> Consumer<T> {
     /// assert!(producer.enqueue(1).is_err());
     /// ```
     pub fn close(&self) {
-        self.queue.shared().close();
+        self.queue.shared.close();
     }
 
     /// Closes the queue with the sink's error. Producers can get it from
@@ -175,7 +177,31 @@ impl<T> Consumer<T> {
     /// assert_eq!(consumer.poll().unwrap_err().to_string(), "a consumer failed: disk full");
     /// ```
     pub fn fail(&self, error: impl Into<Box<dyn Error + Send + Sync>>) {
-        (self.queue.shared()).fail(&Failure::of_consumer(error.into()));
+        backlog::fail(&self.queue, &Failure::of_consumer(error.into()));
+    }
+
+    /// How many records wait for a consumer. Those in lanes count, and those of batches that have
+    /// come back.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let (producer, consumer) = change_event_queue::Builder::new().build().unwrap();
+    /// producer.enqueue("insert").unwrap();
+    /// assert_eq!(consumer.len(), 1);
+    /// ```
+    pub fn len(&self) -> usize {
+        self.queue.shared.len()
+    }
+
+    /// Whether no record waits for a consumer.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether the queue is closed, by either end. It may still hold records.
+    pub fn is_closed(&self) -> bool {
+        self.queue.is_closed()
     }
 
     /// The gauges and totals as they are now.
@@ -188,7 +214,7 @@ impl<T> Consumer<T> {
     /// assert_eq!(consumer.metrics().enqueued_records, 1);
     /// ```
     pub fn metrics(&self) -> Metrics {
-        self.queue.shared().metrics()
+        self.queue.shared.metrics()
     }
 
     /// A handle that reads the metrics without keeping the queue open.
@@ -202,18 +228,18 @@ impl<T> Consumer<T> {
     /// assert!(monitor.metrics().closed);
     /// ```
     pub fn monitor(&self) -> Monitor {
-        Monitor::new(self.queue.shared())
+        Monitor::new(&self.queue.shared)
     }
 
     /// A handle that changes the limits while the queue runs.
     pub fn limits(&self) -> Limits {
-        Limits::new(self.queue.shared())
+        Limits::new(&self.queue.shared)
     }
 }
 
 impl<T> Clone for Consumer<T> {
     fn clone(&self) -> Self {
-        self.queue.shared().add_consumer();
+        self.queue.shared.add_consumer();
         let queue = Arc::clone(&self.queue);
         Self { queue }
     }
@@ -221,7 +247,9 @@ impl<T> Clone for Consumer<T> {
 
 impl<T> Drop for Consumer<T> {
     fn drop(&mut self) {
-        self.queue.remove_consumer();
+        if self.queue.shared.remove_consumer() {
+            backlog::discard(&self.queue);
+        }
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Lane, give_back};
+use super::{Lane, Ticket, closed, give_back, refused};
 use crate::error::{EnqueueError, TryEnqueueError};
-use crate::queue::{Record, Verdict};
-use crate::wait::FOREVER;
+use crate::queue::Record;
+use crate::queue::enqueue::{self, Verdict};
+use crate::wait::{FOREVER, Yields};
 
 /// So many calls take one unit of tokio's cooperative budget. A yield costs as much as hundreds of
 /// records, so a task yields after 2048 of them and not after 128.
@@ -38,8 +39,11 @@ impl<T> Lane<T> {
     ) -> impl Future<Output = Result<(), EnqueueError<T>>> {
         let mut slot = Some(record);
         async move {
-            _ = self.offer_async(&mut slot, FOREVER).await;
-            slot.map_or(Ok(()), |refused| Err(EnqueueError(refused)))
+            give_back(
+                self.offer_async(&mut slot, FOREVER).await,
+                &mut slot,
+                closed,
+            )
         }
     }
 
@@ -59,7 +63,13 @@ impl<T> Lane<T> {
         timeout: Duration,
     ) -> impl Future<Output = Result<(), TryEnqueueError<T>>> {
         let mut slot = Some(record);
-        async move { give_back(self.offer_async(&mut slot, timeout).await, slot) }
+        async move {
+            give_back(
+                self.offer_async(&mut slot, timeout).await,
+                &mut slot,
+                refused,
+            )
+        }
     }
 
     /// Enqueues the record in `slot`, if there is one, and takes it out only in the moment that it
@@ -80,6 +90,40 @@ impl<T> Lane<T> {
         verdict.map_err(|_| EnqueueError(()))
     }
 
+    /// The async form of [`enqueue_batch`](Self::enqueue_batch).
+    ///
+    /// # Errors
+    ///
+    /// If the queue closes first.
+    ///
+    /// # Cancel safety
+    ///
+    /// It is cancel safe: what was not accepted stays in the vector, in order.
+    pub async fn enqueue_batch_async(
+        &mut self,
+        records: &mut Vec<T>,
+    ) -> Result<(), EnqueueError<()>> {
+        self.hand_in();
+        self.producer.enqueue_batch_async(records).await
+    }
+
+    /// The async form of [`enqueue_tracked`](Self::enqueue_tracked).
+    ///
+    /// # Errors
+    ///
+    /// If the queue is closed, or closes meanwhile.
+    ///
+    /// # Cancel safety
+    ///
+    /// The record is not enqueued, and is dropped with the future.
+    pub fn enqueue_tracked_async(
+        &mut self,
+        record: T,
+    ) -> impl Future<Output = Result<Ticket, EnqueueError<T>>> {
+        self.hand_in();
+        self.producer.enqueue_tracked_async(record)
+    }
+
     #[inline]
     #[expect(
         clippy::manual_async_fn,
@@ -91,21 +135,25 @@ impl<T> Lane<T> {
         timeout: Duration,
     ) -> impl Future<Output = Verdict> {
         async move {
-            let queue = &**self.producer.queue();
             if self.prepaid_calls == 0 {
-                queue.cooperate().await;
+                self.producer.queue().cooperate().await;
                 self.prepaid_calls = CALLS_PER_UNIT;
             }
             self.prepaid_calls -= 1;
-            let mut record = Record::sized(queue, slot);
-            if self.state.try_stage_from(&mut record) {
+            let Some(record) = slot else {
+                return Ok(());
+            };
+            let size = self.producer.queue().size_of(record);
+            if self.state.try_stage_from(slot, size) {
                 return Ok(());
             }
-            let verdict = queue
-                .enqueue_async(&mut self.state.offer(record), timeout)
-                .await;
-            self.state.after_offer(false);
-            verdict
+            self.restage(slot, size, Yields::NONE);
+            let queue = self.producer.queue();
+            let mut record = Record::new(slot, size).in_bulk();
+            match enqueue::try_budget(queue, &mut record) {
+                Ok(()) => Ok(()),
+                Err(_) => enqueue::suspending(queue, &mut record, timeout).await,
+            }
         }
     }
 }

@@ -7,10 +7,14 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
-use super::producer::{Producer, give_back};
+use super::producer::{Producer, closed, give_back, refused};
+use super::ticket::Ticket;
+use crate::capacity::Refusal;
 use crate::error::{EnqueueError, TryEnqueueError};
-use crate::queue::{LaneState, Leftover};
-use crate::wait::FOREVER;
+use crate::lanes::{LaneState, Renewal};
+use crate::queue::enqueue::{self, Verdict};
+use crate::queue::{Leftover, Queue, Record};
+use crate::wait::{FOREVER, Yields};
 
 /// One thread's or task's own way into a queue, made by [`Producer::lane`]. It counts as a
 /// producer.
@@ -20,11 +24,9 @@ use crate::wait::FOREVER;
 /// the enqueue returns, and polls, `flush`, `cut`, `drain` and the gauges all find it. The limits
 /// stay hard, and room that is leased to an idle lane refuses nobody.
 ///
-/// Two things differ from [`Producer::enqueue`]:
-///
-/// - Order is kept within a lane, but not between it and other producers.
-/// - A full batch may be noticed late, by what the lanes hold. The interval, a blocked producer,
-///   a flush, a cut and a close are never late.
+/// Unlike [`Producer::enqueue`], a lane keeps order only within itself, and has none with other
+/// producers. So keep it in the task or thread whose order matters: a thread-local lane reorders
+/// the records of a task that moves between threads.
 ///
 /// # Examples
 ///
@@ -77,8 +79,7 @@ impl<T> Lane<T> {
     /// If the queue is closed, or closes meanwhile.
     #[inline(always)]
     pub fn enqueue(&mut self, record: T) -> Result<(), EnqueueError<T>> {
-        self.enqueue_timeout(record, FOREVER)
-            .map_err(|error| EnqueueError(error.into_inner()))
+        self.offer(record, FOREVER, closed)
     }
 
     /// Enqueues a record, and blocks for up to `timeout` while the queue is full.
@@ -92,7 +93,7 @@ impl<T> Lane<T> {
         record: T,
         timeout: Duration,
     ) -> Result<(), TryEnqueueError<T>> {
-        (self.try_stage(record)).or_else(|leftover| self.offer(leftover, Some(timeout)))
+        self.offer(record, timeout, refused)
     }
 
     /// Enqueues a record if there is room now, as [`Producer::try_enqueue`] does.
@@ -102,7 +103,7 @@ impl<T> Lane<T> {
     /// If the queue is full or closed.
     #[inline(always)]
     pub fn try_enqueue(&mut self, record: T) -> Result<(), TryEnqueueError<T>> {
-        (self.try_stage(record)).or_else(|leftover| self.offer(leftover, None))
+        self.offer(record, Duration::ZERO, refused)
     }
 
     /// Enqueues a record if there is room now, and otherwise drops and counts it, as
@@ -117,28 +118,124 @@ impl<T> Lane<T> {
         self.producer.drop_if_full(tried)
     }
 
+    /// Enqueues any number of records, as [`Producer::enqueue_batch`] does, in the lane's order.
+    ///
+    /// # Errors
+    ///
+    /// If the queue closes first. What was not accepted stays in the vector, in order.
+    pub fn enqueue_batch(&mut self, records: &mut Vec<T>) -> Result<(), EnqueueError<()>> {
+        self.hand_in();
+        self.producer.enqueue_batch(records)
+    }
+
+    /// Enqueues a record with a ticket, as [`Producer::enqueue_tracked`] does, in the lane's order.
+    ///
+    /// # Errors
+    ///
+    /// If the queue is closed, or closes meanwhile.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let (producer, consumer) = change_event_queue::Builder::new().build().unwrap();
+    /// let mut lane = producer.lane();
+    /// lane.enqueue("row").unwrap();
+    /// let commit = lane.enqueue_tracked("commit").unwrap();
+    /// assert_eq!(*consumer.try_poll().unwrap(), ["row", "commit"]);
+    /// assert_eq!(commit.wait(), Ok(()));
+    /// ```
+    pub fn enqueue_tracked(&mut self, record: T) -> Result<Ticket, EnqueueError<T>> {
+        self.hand_in();
+        self.producer.enqueue_tracked(record)
+    }
+
+    /// Pushes what is staged, so that it goes before what the lane enqueues next.
+    fn hand_in(&mut self) {
+        if !self.state.is_unleased() {
+            let queue = self.producer.queue();
+            self.state.hand_in(&mut queue.lanes(&mut queue.lock()));
+        }
+    }
+
     #[inline(always)]
-    fn try_stage(&self, record: T) -> Result<(), Leftover<T>> {
-        self.state.try_stage(self.producer.queue(), record)
+    fn offer<E>(
+        &mut self,
+        record: T,
+        timeout: Duration,
+        error: impl FnOnce(Refusal, T) -> E,
+    ) -> Result<(), E> {
+        if const { Queue::<T>::BY_VALUE } {
+            let (record, size) = self.producer.queue().measure(record);
+            let staged = self.state.try_stage(record, size);
+            return staged.or_else(|record| {
+                self.offer_leftover(Leftover::new(record, size), timeout, error)
+            });
+        }
+        let size = self.producer.queue().size_of(&record);
+        let mut slot = Some(record);
+        if self.state.try_stage_from(&mut slot, size) {
+            return Ok(());
+        }
+        give_back(self.block(&mut slot, size, timeout), &mut slot, error)
     }
 
     #[cold]
     #[inline(never)]
-    fn offer(
+    fn offer_leftover<E>(
         &mut self,
         mut leftover: Leftover<T>,
-        timeout: Option<Duration>,
-    ) -> Result<(), TryEnqueueError<T>> {
-        let mut offer = self.state.offer(leftover.offer());
-        let verdict = self.producer.queue().enqueue_or_try(&mut offer, timeout);
-        self.state.after_offer(timeout == Some(FOREVER));
-        give_back(verdict, leftover.slot)
+        timeout: Duration,
+        error: impl FnOnce(Refusal, T) -> E,
+    ) -> Result<(), E> {
+        let verdict = self.block(&mut leftover.slot, leftover.size, timeout);
+        give_back(verdict, &mut leftover.slot, error)
+    }
+
+    /// Enqueues a record that the lease did not cover.
+    fn block(&mut self, slot: &mut Option<T>, size: usize, timeout: Duration) -> Verdict {
+        let yields = if timeout == FOREVER {
+            Yields::ALL
+        } else {
+            Yields::NONE
+        };
+        self.restage(slot, size, yields);
+        let mut record = Record::new(slot, size).in_bulk();
+        enqueue::blocking(self.producer.queue(), &mut record, timeout)
+    }
+
+    /// Stages the record in `slot` under a renewed or a new lease. If it stays in the slot, nothing
+    /// is staged, and it can be enqueued like any other.
+    #[inline]
+    fn restage(&mut self, slot: &mut Option<T>, size: usize, mut yields: Yields) {
+        let queue = self.producer.queue();
+        let shared = &*queue.shared;
+        loop {
+            match self.state.renew(slot, size, &queue.budget, &queue.store) {
+                Renewal::Done | Renewal::Skip => return,
+                Renewal::Short
+                    if shared.outlook.expects_room() && yields.spend(&shared.yielder) => {}
+                Renewal::Short | Renewal::Ask => break,
+            }
+        }
+        let mut state = queue.lock();
+        self.state.hand_in(&mut queue.lanes(&mut state));
+        state.capacity.withdraw_budget();
+        // The record that fills a batch has to come to the lock, to wake a consumer that sleeps.
+        let most = state.room_below_batch();
+        self.state
+            .start_lease(slot, size, most, &mut queue.lanes(&mut state));
+        drop(state);
+        self.state.warm();
     }
 }
 
 impl<T> Drop for Lane<T> {
     fn drop(&mut self) {
-        self.state.retire(self.producer.queue());
+        let queue = self.producer.queue();
+        let state = &mut *queue.lock();
+        let mut lanes = queue.lanes(state);
+        self.state.hand_in(&mut lanes);
+        lanes.trim();
     }
 }
 

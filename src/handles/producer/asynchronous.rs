@@ -5,9 +5,10 @@
 
 use std::time::Duration;
 
-use super::{Producer, give_back};
+use super::{Producer, closed, give_back, refused};
 use crate::error::{EnqueueError, FlushError, TryEnqueueError};
-use crate::queue::{Record, Run, Verdict};
+use crate::queue::enqueue::{self, Verdict};
+use crate::queue::{Record, Run, flush};
 use crate::wait::FOREVER;
 
 impl<T> Producer<T> {
@@ -31,8 +32,11 @@ impl<T> Producer<T> {
     pub fn enqueue_async(&self, record: T) -> impl Future<Output = Result<(), EnqueueError<T>>> {
         let mut slot = Some(record);
         async move {
-            _ = self.offer_async(&mut slot, FOREVER).await;
-            slot.map_or(Ok(()), |refused| Err(EnqueueError(refused)))
+            give_back(
+                self.offer_async(&mut slot, FOREVER).await,
+                &mut slot,
+                closed,
+            )
         }
     }
 
@@ -61,7 +65,13 @@ impl<T> Producer<T> {
         timeout: Duration,
     ) -> impl Future<Output = Result<(), TryEnqueueError<T>>> {
         let mut slot = Some(record);
-        async move { give_back(self.offer_async(&mut slot, timeout).await, slot) }
+        async move {
+            give_back(
+                self.offer_async(&mut slot, timeout).await,
+                &mut slot,
+                refused,
+            )
+        }
     }
 
     /// Enqueues the record in `slot`, if there is one, and takes it out only in the moment that it
@@ -113,7 +123,7 @@ impl<T> Producer<T> {
     pub async fn enqueue_batch_async(&self, records: &mut Vec<T>) -> Result<(), EnqueueError<()>> {
         self.queue.cooperate().await;
         let mut run = Run::new(&self.queue, records);
-        let verdict = self.queue.enqueue_async(&mut run, FOREVER).await;
+        let verdict = enqueue::suspending(&self.queue, &mut run, FOREVER).await;
         verdict.map_err(|_| EnqueueError(()))
     }
 
@@ -156,7 +166,7 @@ impl<T> Producer<T> {
     /// });
     /// ```
     pub async fn flush_timeout_async(&self, timeout: Duration) -> Result<(), FlushError> {
-        self.queue.flush_async(&self.cursor, timeout).await
+        flush::suspending(&self.queue, &self.cursor, timeout).await
     }
 
     /// Waits until the queue is closed, by either end. [`failure`](Self::failure) then tells
@@ -175,7 +185,7 @@ impl<T> Producer<T> {
     /// assert!(producer.failure().is_some());
     /// ```
     pub async fn closed_async(&self) {
-        self.queue.shared().closed_async().await;
+        self.queue.shared.closed_async().await;
     }
 
     #[inline]
@@ -187,10 +197,11 @@ impl<T> Producer<T> {
         let queue = &*self.queue;
         async move {
             queue.cooperate().await;
-            let mut offer = Record::sized(queue, slot);
-            match queue.try_budget(&mut offer) {
+            let size = slot.as_ref().map_or(0, |record| queue.size_of(record));
+            let mut offer = Record::new(slot, size);
+            match enqueue::try_budget(queue, &mut offer) {
                 Ok(()) => Ok(()),
-                Err(_) => queue.enqueue_async(&mut offer, timeout).await,
+                Err(_) => enqueue::suspending(queue, &mut offer, timeout).await,
             }
         }
     }

@@ -11,8 +11,12 @@ use std::{fmt, thread};
 use super::limits::Limits;
 use super::monitor::Monitor;
 use crate::capacity::Refusal;
+use crate::delivery::Reported;
 use crate::error::{EnqueueError, Failure, FlushError, TryEnqueueError};
-use crate::queue::{FlushCursor, Leftover, Metrics, Queue, Run, Shared, Verdict};
+use crate::queue::enqueue::{self, Verdict};
+use crate::queue::flush::{self, FlushCursor};
+use crate::queue::{Leftover, Queue, Record, Run, backlog};
+use crate::state::Metrics;
 use crate::wait::FOREVER;
 
 /// Puts records into a queue. Clone it, or share it by reference.
@@ -38,13 +42,13 @@ pub struct Producer<T> {
 
 impl<T> Producer<T> {
     pub(crate) fn first(queue: Arc<Queue<T>>) -> Self {
-        Self::new(queue, Shared::first_producer())
+        Self::new(queue, Reported::default())
     }
 
-    fn new(queue: Arc<Queue<T>>, cursor: FlushCursor) -> Self {
+    fn new(queue: Arc<Queue<T>>, reported: Reported) -> Self {
         Self {
             queue,
-            cursor,
+            cursor: FlushCursor::new(reported),
             made_in_panic: thread::panicking(),
         }
     }
@@ -54,8 +58,8 @@ impl<T> Producer<T> {
         &self.queue
     }
 
-    /// Enqueues a record, and blocks while the queue is full. Producers that wait are served in the
-    /// order that they came. A thread that enqueues many records is faster with a
+    /// Enqueues a record, and blocks while the queue is full. Producers that go to sleep are
+    /// served in the order that they did. A thread that enqueues many records is faster with a
     /// [`lane`](Self::lane).
     ///
     /// # Errors
@@ -71,8 +75,7 @@ impl<T> Producer<T> {
     /// ```
     #[inline]
     pub fn enqueue(&self, record: T) -> Result<(), EnqueueError<T>> {
-        self.enqueue_timeout(record, FOREVER)
-            .map_err(|error| EnqueueError(error.into_inner()))
+        self.offer(record, FOREVER, closed)
     }
 
     /// Enqueues a record, and blocks for up to `timeout` while the queue is full.
@@ -93,8 +96,7 @@ impl<T> Producer<T> {
     /// ```
     #[inline]
     pub fn enqueue_timeout(&self, record: T, timeout: Duration) -> Result<(), TryEnqueueError<T>> {
-        (self.queue.try_enqueue_fast(record, timeout))
-            .or_else(|left| self.offer(left, Some(timeout)))
+        self.offer(record, timeout, refused)
     }
 
     /// Enqueues a record if there is room now. A refusal makes a batch due, as a blocked producer
@@ -115,18 +117,37 @@ impl<T> Producer<T> {
     /// ```
     #[inline]
     pub fn try_enqueue(&self, record: T) -> Result<(), TryEnqueueError<T>> {
-        (self.queue.try_enqueue_fast(record, Duration::ZERO)).or_else(|left| self.offer(left, None))
+        self.offer(record, Duration::ZERO, refused)
+    }
+
+    #[inline]
+    fn offer<E>(
+        &self,
+        record: T,
+        timeout: Duration,
+        error: impl FnOnce(Refusal, T) -> E,
+    ) -> Result<(), E> {
+        if const { Queue::<T>::BY_VALUE } {
+            let tried = enqueue::try_fast(&self.queue, record, timeout);
+            return tried.or_else(|leftover| self.offer_leftover(leftover, timeout, error));
+        }
+        let size = self.queue.size_of(&record);
+        let mut slot = Some(record);
+        let verdict = enqueue::blocking(&self.queue, &mut Record::new(&mut slot, size), timeout);
+        give_back(verdict, &mut slot, error)
     }
 
     #[cold]
     #[inline(never)]
-    fn offer(
+    fn offer_leftover<E>(
         &self,
         mut leftover: Leftover<T>,
-        timeout: Option<Duration>,
-    ) -> Result<(), TryEnqueueError<T>> {
-        let verdict = self.queue.enqueue_or_try(&mut leftover.offer(), timeout);
-        give_back(verdict, leftover.slot)
+        timeout: Duration,
+        error: impl FnOnce(Refusal, T) -> E,
+    ) -> Result<(), E> {
+        let mut record = Record::new(&mut leftover.slot, leftover.size);
+        let verdict = enqueue::blocking(&self.queue, &mut record, timeout);
+        give_back(verdict, &mut leftover.slot, error)
     }
 
     /// Enqueues a record if there is room now, and otherwise drops and counts it. Returns whether
@@ -160,7 +181,7 @@ impl<T> Producer<T> {
             Ok(()) => Ok(true),
             Err(TryEnqueueError::Closed(record)) => Err(EnqueueError(record)),
             Err(TryEnqueueError::Full(_record)) => {
-                self.queue.shared().count_drop();
+                self.queue.shared.counters.count_drop();
                 Ok(false)
             }
         }
@@ -184,10 +205,8 @@ impl<T> Producer<T> {
     /// assert_eq!(consumer.drain(), [1, 2, 3]);
     /// ```
     pub fn enqueue_batch(&self, records: &mut Vec<T>) -> Result<(), EnqueueError<()>> {
-        let verdict = self
-            .queue
-            .enqueue(&mut Run::new(&self.queue, records), FOREVER);
-        verdict.map_err(|_| EnqueueError(()))
+        let mut run = Run::new(&self.queue, records);
+        enqueue::blocking(&self.queue, &mut run, FOREVER).map_err(|_| EnqueueError(()))
     }
 
     /// Enqueues all of the records, next to each other, if there is room for all of them now. The
@@ -210,7 +229,8 @@ impl<T> Producer<T> {
     /// ```
     pub fn try_enqueue_batch(&self, records: &mut Vec<T>) -> Result<(), TryEnqueueError<()>> {
         let mut run = Run::new(&self.queue, records).all_or_nothing();
-        give_back(self.queue.try_enqueue(&mut run), Some(()))
+        let verdict = enqueue::blocking(&self.queue, &mut run, Duration::ZERO);
+        verdict.map_err(|refusal| refused(refusal, ()))
     }
 
     /// Makes what is queued due at once, and blocks until every record accepted before this call is
@@ -255,7 +275,7 @@ impl<T> Producer<T> {
     /// assert_eq!(producer.flush_timeout(Duration::ZERO), Err(FlushError::Timeout));
     /// ```
     pub fn flush_timeout(&self, timeout: Duration) -> Result<(), FlushError> {
-        self.queue.flush(&self.cursor, timeout)
+        flush::blocking(&self.queue, &self.cursor, timeout)
     }
 
     /// Ends the batch here, as before a schema change. What is queued is due at once, and no batch
@@ -272,7 +292,7 @@ impl<T> Producer<T> {
     /// assert_eq!(*consumer.poll().unwrap(), ["old schema"]);
     /// ```
     pub fn cut(&self) {
-        self.queue.cut();
+        flush::cut(&self.queue);
     }
 
     /// Closes the queue with an error, which every later poll returns, even over a backlog (but see
@@ -288,7 +308,7 @@ impl<T> Producer<T> {
     /// assert_eq!(consumer.drain(), [1]);
     /// ```
     pub fn fail(&self, error: impl Into<Box<dyn Error + Send + Sync>>) {
-        (self.queue.shared()).fail(&Failure::of_producer(error.into()));
+        backlog::fail(&self.queue, &Failure::of_producer(error.into()));
     }
 
     /// The first error that a producer or a consumer has given to `fail`. This is how a producer
@@ -303,7 +323,7 @@ impl<T> Producer<T> {
     /// assert_eq!(producer.failure().unwrap().to_string(), "disk full");
     /// ```
     pub fn failure(&self) -> Option<Failure> {
-        self.queue.shared().failure()
+        self.queue.shared.failure()
     }
 
     /// Closes the queue for all producers, and wakes those that are blocked. Consumers get the
@@ -319,7 +339,31 @@ impl<T> Producer<T> {
     /// assert_eq!(*consumer.poll().unwrap(), [1]);
     /// ```
     pub fn close(&self) {
-        self.queue.shared().close();
+        self.queue.shared.close();
+    }
+
+    /// How many records wait for a consumer. Those in lanes count, and those of batches that have
+    /// come back.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let (producer, _consumer) = change_event_queue::Builder::new().build().unwrap();
+    /// producer.enqueue("insert").unwrap();
+    /// assert_eq!(producer.len(), 1);
+    /// ```
+    pub fn len(&self) -> usize {
+        self.queue.shared.len()
+    }
+
+    /// Whether no record waits for a consumer.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether the queue is closed, by either end. It may still hold records.
+    pub fn is_closed(&self) -> bool {
+        self.queue.is_closed()
     }
 
     /// The gauges and totals as they are now.
@@ -332,7 +376,7 @@ impl<T> Producer<T> {
     /// assert_eq!(producer.metrics().remaining_capacity, 8191);
     /// ```
     pub fn metrics(&self) -> Metrics {
-        self.queue.shared().metrics()
+        self.queue.shared.metrics()
     }
 
     /// A handle that reads the metrics without keeping the queue open.
@@ -346,34 +390,50 @@ impl<T> Producer<T> {
     /// assert!(monitor.metrics().closed);
     /// ```
     pub fn monitor(&self) -> Monitor {
-        Monitor::new(self.queue.shared())
+        Monitor::new(&self.queue.shared)
     }
 
     /// A handle that changes the limits while the queue runs.
     pub fn limits(&self) -> Limits {
-        Limits::new(self.queue.shared())
+        Limits::new(&self.queue.shared)
     }
 }
 
 /// Puts the record that a refusal has left in `slot` into the error.
 #[inline]
-pub(super) fn give_back<T>(verdict: Verdict, slot: Option<T>) -> Result<(), TryEnqueueError<T>> {
-    match (verdict, slot) {
-        (Err(Refusal::Full), Some(record)) => Err(TryEnqueueError::Full(record)),
-        (Err(Refusal::Closed), Some(record)) => Err(TryEnqueueError::Closed(record)),
-        _ => Ok(()),
+pub(super) fn give_back<T, E>(
+    verdict: Verdict,
+    slot: &mut Option<T>,
+    error: impl FnOnce(Refusal, T) -> E,
+) -> Result<(), E> {
+    let Err(refusal) = verdict else {
+        return Ok(());
+    };
+    slot.take()
+        .map_or(Ok(()), |record| Err(error(refusal, record)))
+}
+
+pub(super) fn refused<T>(refusal: Refusal, record: T) -> TryEnqueueError<T> {
+    match refusal {
+        Refusal::Full => TryEnqueueError::Full(record),
+        Refusal::Closed => TryEnqueueError::Closed(record),
     }
+}
+
+/// The error of a call that waits for room, and so is refused only by a closed queue.
+pub(super) fn closed<T>(_: Refusal, record: T) -> EnqueueError<T> {
+    EnqueueError(record)
 }
 
 impl<T> Clone for Producer<T> {
     fn clone(&self) -> Self {
-        Self::new(Arc::clone(&self.queue), self.queue.shared().add_producer())
+        Self::new(Arc::clone(&self.queue), self.queue.shared.add_producer())
     }
 }
 
 impl<T> Drop for Producer<T> {
     fn drop(&mut self) {
-        let shared = self.queue.shared();
+        let shared = &self.queue.shared;
         let by_panic = thread::panicking() && !self.made_in_panic;
         if by_panic && !shared.settings().ignore_producer_panics {
             shared.defer_failure("a producer was dropped by a panic");

@@ -1,0 +1,113 @@
+//! Dividing the room that is left when the whole line has been served.
+//!
+//! A waiter is granted little more than one record, since it may have no other. Without shares,
+//! the first of them to run, or the one that sends in bulk, would take all the rest, each time.
+//! So serving the line starts a *round*, in which:
+//!
+//! - half a share stays out of the budget for each waiter that has not run yet;
+//! - runs and leases take one share on each thread.
+//!
+//! Shares hold no room. A producer that has had its share only lets the others go first, and ends
+//! the round if they take nothing. One that may not wait takes whatever is free.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::amount::Amount;
+
+/// A round ends after this many releases that have found nobody in line.
+const RELEASES: u32 = 16;
+
+/// It numbers the rounds of all queues, and orders nothing.
+static ROUNDS: AtomicU64 = AtomicU64::new(1);
+
+thread_local! {
+    /// A round, and what this thread has taken in bulk during it. Tasks that share a thread run one
+    /// after the other, and each starts the count again when it collects its grant.
+    static TAKEN: Cell<(u64, Amount)> = const { Cell::new((0, Amount::ZERO)) };
+}
+
+struct Round {
+    number: u64,
+    producers: u64,
+    share: Amount,
+}
+
+#[derive(Default)]
+pub(super) struct Shares {
+    round: Option<Round>,
+    /// It counts down from the last time that the line was served.
+    releases_left: u32,
+}
+
+impl Shares {
+    /// Divides `room` among `producers`, unless this is the first line in a while.
+    pub(super) fn start_round(&mut self, room: Amount, producers: u64) {
+        let is_contended = std::mem::replace(&mut self.releases_left, RELEASES) > 0;
+        self.round = is_contended.then(|| Round {
+            number: ROUNDS.fetch_add(1, Relaxed),
+            producers,
+            share: room.divided_by(producers) + Amount::new(1, 1),
+        });
+    }
+
+    pub(super) fn end_round(&mut self) {
+        self.round = None;
+    }
+
+    /// Adds released room to the shares.
+    pub(super) fn add(&mut self, released: Amount) {
+        self.releases_left = self.releases_left.saturating_sub(1);
+        match &mut self.round {
+            Some(round) if self.releases_left > 0 => {
+                round.share += released.divided_by(round.producers);
+            }
+            _ => self.end_round(),
+        }
+    }
+
+    /// The room that is kept for `granted` waiters that have not run yet.
+    #[inline]
+    pub(super) fn kept_for(&self, granted: u64) -> Amount {
+        let kept = |round: &Round| round.share.divided_by(2).times(granted);
+        self.round.as_ref().map_or(Amount::ZERO, kept)
+    }
+
+    #[inline]
+    fn rationed_round(&self) -> Option<&Round> {
+        self.round.as_ref().filter(|round| round.producers > 1)
+    }
+
+    /// Whether runs and leases have to be counted.
+    #[inline]
+    pub(super) fn is_rationed(&self) -> bool {
+        self.rationed_round().is_some()
+    }
+
+    /// What this thread may still take in bulk.
+    pub(super) fn ration(&self) -> Amount {
+        let left = |round: &Round| round.share - round.taken();
+        self.rationed_round().map_or(Amount::UNLIMITED, left)
+    }
+
+    pub(super) fn take_ration(&self, amount: Amount) {
+        if let Some(round) = self.rationed_round() {
+            TAKEN.set((round.number, round.taken() + amount));
+        }
+    }
+
+    pub(super) fn renew_ration(&self) {
+        if let Some(round) = self.rationed_round() {
+            TAKEN.set((round.number, Amount::ZERO));
+        }
+    }
+}
+
+impl Round {
+    fn taken(&self) -> Amount {
+        match TAKEN.get() {
+            (number, taken) if number == self.number => taken,
+            _ => Amount::ZERO,
+        }
+    }
+}

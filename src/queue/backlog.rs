@@ -1,0 +1,94 @@
+//! The calls that concern all queued records at once.
+
+use super::parts::Queue;
+use crate::delivery::Loss;
+use crate::error::Failure;
+use crate::state::{Interest, Locked};
+use crate::wait::{self, Deadline, Step};
+
+/// Returns the state with the turn free, and all records counted as queued.
+fn lock_backlog<T>(queue: &Queue<T>) -> Locked<'_> {
+    let (mut place, mut recall) = (None, None);
+    wait::block(Some(&queue.shared.yielder), |waiter| {
+        let mut locked = queue.lock();
+        let state = &mut *locked;
+        if state.is_turn_taken() {
+            let wakeups = &mut state.wakeups;
+            state
+                .consumers
+                .wait(Interest::Turn, &mut place, waiter, wakeups);
+            return Step::Wait(Deadline::Never);
+        }
+        state.consumers.leave(&mut place, &mut state.wakeups);
+        if queue.recall(state, &mut recall) {
+            Step::Done(locked)
+        } else {
+            Step::Retry
+        }
+    })
+}
+
+pub(crate) fn drain<T>(queue: &Queue<T>) -> Vec<T> {
+    // This is read before the lock, so that records which are not counted yet came later.
+    let now = queue.settings().runtime.now();
+    let mut state = lock_backlog(queue);
+    let returned = queue
+        .origin
+        .lose_returned(&queue.shared, &mut state, Loss::Abandoned);
+    let count = state.capacity.queued().count;
+    let observation = state.observe(now);
+
+    let turn = state.take_turn();
+    let len = returned.iter().map(Vec::len).sum::<usize>() + count as usize;
+    let mut records = Vec::with_capacity(len);
+    returned.into_iter().for_each(|batch| records.extend(batch));
+    let popped = queue.store.pop_all(count, &mut records);
+    let state = &mut *turn.end();
+
+    if count > 0 {
+        // Drained records have no receipt, so nobody can vouch for them.
+        let loss = queue.settings().acknowledged.then_some(Loss::Abandoned);
+        state.release(popped.amount, false);
+        state
+            .progress
+            .remove(count, popped.tickets, loss, &mut state.wakeups);
+    }
+    state.linger.advance(state.progress.taken(), observation);
+    records
+}
+
+/// Closes the queue with an error. If that strands the backlog, its tickets get the error too.
+pub(crate) fn fail<T>(queue: &Queue<T>, failure: &Failure) {
+    if !queue.shared.fail(failure) {
+        return;
+    }
+    let mut state = lock_backlog(queue);
+    queue.origin.strand_returned(&mut state);
+    let count = state.capacity.queued().count;
+    let turn = state.take_turn();
+    let tickets = queue.store.take_tickets(count);
+    let state = &mut *turn.end();
+    state.progress.strand_tickets(tickets, &mut state.wakeups);
+}
+
+/// Drops the records of a closed queue that has no consumer left.
+///
+/// They are accounted for first, because a record's drop may call back into the queue.
+pub(crate) fn discard<T>(queue: &Queue<T>) {
+    let mut state = lock_backlog(queue);
+    let _returned = queue
+        .origin
+        .lose_returned(&queue.shared, &mut state, Loss::NoConsumer);
+    let queued = state.capacity.queued();
+    let turn = state.take_turn();
+    let tickets = queue.store.take_tickets(queued.count);
+    let _records = queue.store.take_front();
+    let state = &mut *turn.end();
+    if queued.count > 0 {
+        let loss = Some(Loss::NoConsumer);
+        state.release(queued, false);
+        state
+            .progress
+            .remove(queued.count, tickets, loss, &mut state.wakeups);
+    }
+}

@@ -1,0 +1,112 @@
+//! What keeps a queue open, and the ways in which it ends.
+
+use super::locked::Shared;
+use super::parts::State;
+use crate::delivery::Reported;
+use crate::error::Failure;
+use crate::trace;
+
+/// Returns whether the queue was open until now.
+fn close(state: &mut State) -> bool {
+    while let Some(key) = state.close_waiters.front() {
+        state.wakeups.wake(state.close_waiters.unlink(key));
+    }
+    state.leases.revoke_all();
+    state.capacity.close(&mut state.wakeups)
+}
+
+impl Shared {
+    /// Returns what the new handle's flushes have no need to report.
+    pub(crate) fn add_producer(&self) -> Reported {
+        let mut state = self.lock();
+        state.producer_handles += 1;
+        state.progress.reported_at_birth()
+    }
+
+    pub(crate) fn remove_producer(&self) {
+        let mut state = self.lock();
+        state.producer_handles -= 1;
+        if state.producer_handles == 0 {
+            close(&mut state);
+        }
+    }
+
+    pub(crate) fn add_consumer(&self) {
+        self.lock().consumer_handles += 1;
+    }
+
+    /// Returns whether it was the last.
+    pub(crate) fn remove_consumer(&self) -> bool {
+        let mut state = self.lock();
+        state.consumer_handles -= 1;
+        if !state.has_consumers() {
+            close(&mut state);
+        }
+        !state.has_consumers()
+    }
+
+    pub(crate) fn close(&self) {
+        let was_open = close(&mut self.lock());
+        if was_open {
+            trace::closed();
+        }
+    }
+
+    /// Returns whether the backlog is stranded.
+    ///
+    /// The failure and the close come under one hold of the lock, so a failure never looks like a
+    /// close, and no record is accepted once a poll has failed.
+    pub(crate) fn fail(&self, failure: &Failure) -> bool {
+        let at_once = failure.is_of_consumer() || !self.settings().backlog_before_failure;
+        let mut state = self.lock();
+        let is_first = state.progress.fail(failure, at_once);
+        let was_open = close(&mut state);
+        drop(state);
+        if was_open {
+            trace::closed();
+        }
+        if is_first {
+            trace::failed();
+        }
+        at_once
+    }
+
+    pub(crate) fn failure(&self) -> Option<Failure> {
+        self.lock().progress.failure().cloned()
+    }
+
+    /// Makes the stream end in `Failed`, but lets it run until then.
+    pub(crate) fn defer_failure(&self, cause: &'static str) {
+        self.lock().progress.defer_failure(cause);
+    }
+
+    #[cfg(feature = "async")]
+    pub(crate) async fn closed_async(&self) {
+        use crate::list::Key;
+        use crate::wait::{self, Deadline, Step};
+
+        struct Watcher<'s>(&'s Shared, Key);
+
+        impl Drop for Watcher<'_> {
+            fn drop(&mut self) {
+                let state = &mut *self.0.lock();
+                state.wakeups.discard(state.close_waiters.remove(self.1));
+            }
+        }
+
+        let runtime = self.settings().runtime;
+        wait::cooperate(runtime).await;
+        let watcher = Watcher(self, self.lock().close_waiters.push_back(None));
+        wait::suspend(runtime, |waiter| {
+            let state = &mut *self.lock();
+            if state.capacity.is_closed() {
+                return Step::Done(());
+            }
+            state
+                .wakeups
+                .register(&mut state.close_waiters[watcher.1], waiter);
+            Step::Wait(Deadline::Never)
+        })
+        .await;
+    }
+}

@@ -1,0 +1,252 @@
+//! The state under the queue's lock, and the rules that span its parts.
+
+use super::consumers::Consumers;
+use super::linger::{LingerClock, Observation};
+use super::readiness::Readiness;
+use super::settings::Settings;
+use crate::amount::Amount;
+use crate::capacity::{LimitValues, Semaphore};
+use crate::delivery::Progress;
+use crate::lanes::Leases;
+use crate::list::List;
+use crate::redelivery::Returns;
+use crate::sys::Instant;
+use crate::wait::{Notifier, Wakeups};
+
+/// From this many records on, popping a batch takes longer than a wake. So a sleeping thread is
+/// woken to pop the first seven eighths ahead.
+const LARGE_BATCH: u64 = 256;
+
+/// Each part has its own rules and private fields. This holds them under one lock.
+pub(crate) struct State {
+    settings: Settings,
+    pub(crate) capacity: Semaphore,
+    pub(crate) leases: Leases,
+    pub(crate) progress: Progress,
+    pub(crate) returns: Returns,
+    pub(crate) readiness: Readiness,
+    pub(crate) linger: LingerClock,
+    pub(crate) consumers: Consumers,
+    pub(crate) wakeups: Wakeups,
+    /// Whether a consumer is popping. Only `Turn` changes it.
+    pub(super) is_turn_taken: bool,
+    /// How many handles there are of each kind.
+    pub(super) producer_handles: usize,
+    pub(super) consumer_handles: usize,
+    /// The tasks that wait for the close.
+    pub(super) close_waiters: List<Option<Notifier>>,
+}
+
+impl State {
+    /// The state of a queue with one producer and one consumer.
+    pub(super) fn new(settings: Settings, limits: LimitValues) -> Self {
+        Self {
+            settings,
+            capacity: Semaphore::new(limits),
+            leases: Leases::default(),
+            progress: Progress::default(),
+            returns: Returns::default(),
+            readiness: Readiness::default(),
+            linger: LingerClock::new(settings.runtime.now()),
+            consumers: Consumers::default(),
+            wakeups: Wakeups::new(),
+            is_turn_taken: false,
+            producer_handles: 1,
+            consumer_handles: 1,
+            close_waiters: List::default(),
+        }
+    }
+
+    pub(crate) fn is_turn_taken(&self) -> bool {
+        self.is_turn_taken
+    }
+
+    pub(crate) fn has_consumers(&self) -> bool {
+        self.consumer_handles > 0
+    }
+
+    /// The position after the last record in the ring.
+    pub(crate) fn end(&self) -> u64 {
+        self.progress.taken() + self.capacity.queued().count
+    }
+
+    /// The queued amount at which a batch is due for no other reason.
+    fn due_at(&self) -> Amount {
+        let limits = self.capacity.limits();
+        match self.settings.dispatch_interval {
+            Some(_) => limits.queue(),
+            None => limits.batch(),
+        }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.capacity.queued().reaches(self.due_at())
+    }
+
+    /// The records, with each lease counted as if it were used up.
+    fn most_records(&self) -> Amount {
+        self.capacity.queued() + self.capacity.leased()
+    }
+
+    /// Whether a batch is full, or would be after a recall.
+    pub(crate) fn may_be_full(&self) -> bool {
+        self.most_records().reaches(self.due_at())
+    }
+
+    /// Whether a close, a flush, a cut or a tick asks for the next record.
+    pub(crate) fn is_hurried(&self) -> bool {
+        self.capacity.is_closed() || self.readiness.is_hurried(self.progress.taken())
+    }
+
+    /// Whether any record that there is, or that comes, is due at once.
+    pub(crate) fn is_urgent(&self) -> bool {
+        let lacks_room = self.capacity.has_waiters() || self.readiness.was_refused();
+        // Threads that were granted room are about to add to the batch, and each takes the lock.
+        self.is_hurried() || (lacks_room && self.capacity.grants().threads == 0)
+    }
+
+    /// Whether the records in the ring are due, apart from timers.
+    pub(crate) fn is_due(&self) -> bool {
+        self.capacity.queued().count > 0 && (self.is_full() || self.is_urgent())
+    }
+
+    /// Makes the records in the ring due, and returns the position after them.
+    pub(crate) fn hurry(&mut self) -> u64 {
+        self.readiness.hurry(self.end());
+        self.end()
+    }
+
+    /// Whether polls return an error from now on.
+    pub(crate) fn has_ended(&self) -> bool {
+        let may_have_more = self.capacity.has_records() || self.returns.are_possible();
+        self.progress.is_stranded() || (self.capacity.is_closed() && !may_have_more)
+    }
+
+    /// The count at which a sleeping thread is woken to pop ahead. Chunks need no head start.
+    fn head_start_at(&self) -> u64 {
+        let batch = self.capacity.limits().batch().count;
+        let is_wanted = batch >= LARGE_BATCH
+            && self.consumers.has_threads()
+            && !self.readiness.has_head_start()
+            && !self.capacity.has_leases()
+            && self.settings.dispatch_interval.is_none();
+        if is_wanted {
+            batch - batch / 8
+        } else {
+            u64::MAX
+        }
+    }
+
+    pub(crate) fn wants_head_start(&self) -> bool {
+        self.capacity.queued().count >= self.head_start_at()
+    }
+
+    /// What a consumer learns of the records' age by looking at `time`. While lanes hold records,
+    /// it learns nothing, because those are older and yet have no position.
+    pub(crate) fn observe(&self, time: Instant) -> Option<Observation> {
+        let end = self.end();
+        (!self.capacity.has_leases()).then_some(Observation { end, time })
+    }
+
+    /// Gives back the room of popped records.
+    pub(crate) fn release(&mut self, popped: Amount, hold_bytes: bool) {
+        self.capacity.release(popped, hold_bytes);
+        self.readiness.note_release();
+    }
+
+    /// Whether a poll has something to do, apart from timers.
+    fn has_work(&self) -> bool {
+        let is_due = self.may_be_full() || (self.capacity.has_records() && self.is_urgent());
+        is_due || self.returns.first().is_some() || self.has_ended()
+    }
+
+    /// Whether a consumer sleeps that no other is about to see to. The one with the turn updates
+    /// the state when it is done.
+    fn has_sleepers(&self) -> bool {
+        !self.consumers.is_empty() && !self.is_turn_taken
+    }
+
+    /// How much can be admitted or leased without making a batch full for a sleeping consumer.
+    pub(crate) fn room_below_batch(&self) -> Amount {
+        if self.has_sleepers() && !self.has_work() {
+            self.most_records().short_of(self.due_at())
+        } else {
+            Amount::UNLIMITED
+        }
+    }
+
+    /// Serves whoever the state now has something for, and refills the budget.
+    #[inline]
+    pub(super) fn update(&mut self) {
+        self.capacity.serve(&mut self.wakeups);
+        self.answer_flushes();
+        loop {
+            self.time_first_record();
+            let most = if self.has_sleepers() {
+                self.wake_consumers()
+            } else {
+                Amount::UNLIMITED
+            };
+            if self.capacity.publish(most, self.readiness.was_refused()) {
+                return;
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn answer_flushes(&mut self) {
+        if self.progress.has_flushes() {
+            // While a consumer is popping, queued records may still get out.
+            let queued = if self.is_turn_taken {
+                u64::MAX
+            } else {
+                self.returns.first().unwrap_or(self.progress.taken())
+            };
+            self.progress.answer_flushes(queued, &mut self.wakeups);
+        }
+    }
+
+    #[inline]
+    fn time_first_record(&mut self) {
+        if self.linger.take_watch() && self.capacity.has_records() {
+            self.linger.restart(self.settings.runtime.now());
+        }
+    }
+
+    /// Wakes the consumers that have something to do. Returns how much can be admitted before
+    /// another one has.
+    fn wake_consumers(&mut self) -> Amount {
+        self.consumers.wake_for_turn(&mut self.wakeups);
+        if self.has_ended() {
+            self.consumers.wake_all(&mut self.wakeups);
+        } else if self.has_work() {
+            self.consumers.wake_for_batch(&mut self.wakeups);
+        } else if self.capacity.has_records() {
+            self.consumers.wake_for_timer(&mut self.wakeups);
+        } else if self.consumers.any_lingers() || self.is_urgent() {
+            self.linger.watch();
+            return Amount::ZERO;
+        }
+        if self.wants_head_start() {
+            self.consumers.wake_first_thread(&mut self.wakeups);
+            return self.room_below_batch();
+        }
+        let head_start = Amount::new(self.head_start_at(), u64::MAX);
+        let below_head_start = self.capacity.queued().short_of(head_start);
+        self.room_below_batch().min(below_head_start)
+    }
+
+    /// The budget below which a poll has something to do.
+    #[inline]
+    pub(super) fn due_below(&self) -> Amount {
+        if self.returns.first().is_some() || self.capacity.is_closed() && self.has_work() {
+            return Amount::UNLIMITED;
+        }
+        let due_at = if self.is_urgent() {
+            Amount::new(1, u64::MAX)
+        } else {
+            self.due_at()
+        };
+        self.capacity.budgeted() + self.capacity.queued() + Amount::new(1, 1) - due_at
+    }
+}
