@@ -71,7 +71,7 @@ fn batch_enqueues_allocate_nothing_in_the_steady_state() {
 #[test]
 fn lanes_allocate_nothing_in_the_steady_state() {
     watchdog(|| {
-        for count in [1, 16] {
+        for count in [1, 16, 200] {
             let (producer, consumer) = builder().build().unwrap();
             let mut lanes = Vec::from_iter((0..count).map(|_| producer.lane()));
             let mut lap = || {

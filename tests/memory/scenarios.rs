@@ -145,3 +145,19 @@ fn drain_copies_the_backlog_once() {
         assert_within(meter.peak(), 4096 * size_of::<Page>() + 256 * KIB);
     });
 }
+
+/// The sizes of a run take memory even if its records take none.
+#[test]
+fn short_runs_of_empty_records_do_not_keep_the_buffers_of_refused_long_ones() {
+    watchdog(|| {
+        let meter = Meter::start();
+        let (producer, consumer) = builder::<()>(8192).build().unwrap();
+        for _ in 0..512 {
+            producer.try_enqueue_batch(&mut vec![(); 2]).unwrap();
+            assert!(producer.try_enqueue_batch(&mut vec![(); 8192]).is_err());
+        }
+        assert_within(meter.bytes(), worst_case::<()>(8192, 0));
+        take_all(&consumer);
+        assert_within(meter.bytes(), when_empty::<()>(8192));
+    });
+}

@@ -50,12 +50,16 @@ impl Amount {
         Self(self.0 + other.0, self.1 + other.1)
     }
 
-    fn minus(self, other: Self) -> Self {
+    pub fn minus(self, other: Self) -> Self {
         Self(self.0 - other.0, self.1 - other.1)
     }
 
     pub fn max(self, other: Self) -> Self {
         Self(self.0.max(other.0), self.1.max(other.1))
+    }
+
+    pub fn min(self, other: Self) -> Self {
+        Self(self.0.min(other.0), self.1.min(other.1))
     }
 
     pub fn is_within(self, limit: Self) -> bool {
@@ -185,9 +189,19 @@ impl Model {
         self.accepted - self.len()
     }
 
+    /// The records of batches that have come back.
+    pub fn returned(&self) -> usize {
+        self.with_fate(Fate::Returned).map(|h| h.amount.0).sum()
+    }
+
+    /// What the peaks follow: the queued records, and the bytes of batches that are not settled.
+    pub fn admitted(&self) -> Amount {
+        self.level.plus(Amount(0, self.held_bytes))
+    }
+
     /// What counts against the limits.
     pub fn charged(&self) -> Amount {
-        self.level.plus(Amount(0, self.held_bytes))
+        self.admitted().plus(Amount(self.returned(), 0))
     }
 
     pub fn with_fate(&self, fate: Fate) -> impl Iterator<Item = &Handout> {
@@ -222,6 +236,15 @@ impl Model {
         alone || used.plus(amount).is_within(limit)
     }
 
+    /// Whether `amount` may be accepted under `limit`, if `excused` of the records that have come
+    /// back do not count. Those that have no bytes need not keep an oversized record out.
+    pub fn may_fit(&self, amount: Amount, limit: Amount, excused: usize) -> bool {
+        let returned = Amount(self.returned().saturating_sub(excused), 0);
+        let total = self.admitted().plus(returned).plus(amount);
+        let alone = amount.0 == 1 && self.admitted().is_within(Amount(0, 0));
+        total.0 <= limit.0 && (alone || total.1 <= limit.1)
+    }
+
     pub fn accept(&mut self, record: Record) {
         assert!(!self.closed, "{record:?} was accepted after the close");
         let queued = Queued {
@@ -235,7 +258,7 @@ impl Model {
             .push_back(queued);
         self.accepted += 1;
         self.level = self.level.plus(Amount::of([&record]));
-        self.peak = self.peak.max(self.charged());
+        self.peak = self.peak.max(self.admitted());
     }
 
     /// With nothing queued, there is no batch that a refusal must make due.
@@ -272,11 +295,8 @@ impl Model {
         } else {
             self.batch_limit()
         };
-        // A full batch may be noticed late, by what the lanes hold.
-        let plain = self.queued.get(&PLAIN).into_iter().flatten();
-        let noticed = Amount::of(plain.map(|queued| &queued.record)).reaches(full);
         let urged = blocked || self.closed || self.queues_any_before(self.hurried);
-        Promise::new(noticed || urged, self.level.reaches(full)).max(self.refused)
+        Promise::new(urged || self.level.reaches(full), false).max(self.refused)
     }
 
     fn pop(&mut self, record: Record) -> Queued {
@@ -293,9 +313,8 @@ impl Model {
         queued
     }
 
-    /// Checks a batch that is not empty and returns the index of its handout. `everything` says
-    /// that the poll asked for what there is, so that lanes may hold nothing back.
-    pub fn take_batch(&mut self, records: &[Record], everything: bool) -> usize {
+    /// Checks a batch that is not empty and returns the index of its handout.
+    pub fn take_batch(&mut self, records: &[Record]) -> usize {
         if let Some(index) = self.handouts.iter().position(|h| h.fate == Fate::Returned) {
             let handout = &mut self.handouts[index];
             assert_eq!(records, handout.records);
@@ -317,9 +336,8 @@ impl Model {
         // Any source's next record may have been next in line, and ended the batch.
         let next = Vec::from_iter(self.heads().filter(|queued| Some(queued.cuts) == cuts));
         let ends = |queued: &&Queued| !amount.plus(Amount::of([&queued.record])).is_within(limit);
-        let held_back = !everything && next.iter().all(|queued| queued.record.source != PLAIN);
         assert!(
-            next.is_empty() || held_back || next.iter().any(ends),
+            next.is_empty() || next.iter().any(ends),
             "too small a batch"
         );
         self.hand_out(&popped, Fate::Held);

@@ -22,10 +22,16 @@ pub enum Step {
         size: usize,
     },
     /// Cancelled if it would wait.
-    EnqueueBatch(Vec<usize>),
+    EnqueueBatch {
+        source: usize,
+        sizes: Vec<usize>,
+    },
     TryEnqueueBatch(Vec<usize>),
     /// Cancelled if it would wait.
-    EnqueueTracked(usize),
+    EnqueueTracked {
+        source: usize,
+        size: usize,
+    },
     ReplaceLane(usize),
     /// An enqueue that is left unpolled if it has to wait.
     Wait(Call),
@@ -51,6 +57,8 @@ pub enum Step {
     Cut,
     Set(Limit, usize),
     Gauges,
+    /// `len`, `is_empty` and `is_closed`, without the other gauges.
+    Length,
     Close,
     Fail,
     SinkFails,
@@ -61,6 +69,7 @@ pub enum Call {
     Plain(usize),
     Lane(usize),
     Run(Vec<usize>),
+    LaneRun(Vec<usize>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -125,6 +134,9 @@ pub fn step(mix: Mix) -> impl Strategy<Value = Step> {
     });
     let or_drop =
         (source(), size()).prop_map(|(source, size)| Step::EnqueueOrDrop { source, size });
+    let batch = (source(), run()).prop_map(|(source, sizes)| Step::EnqueueBatch { source, sizes });
+    let tracked =
+        (source(), size()).prop_map(|(source, size)| Step::EnqueueTracked { source, size });
     let fates = [
         (12, Fate::Delivered),
         (3, Fate::Rejected),
@@ -140,9 +152,9 @@ pub fn step(mix: Mix) -> impl Strategy<Value = Step> {
     let mut steps = vec![
         (40, enqueue.boxed()),
         (10, or_drop.boxed()),
-        (15, run().prop_map(Step::EnqueueBatch).boxed()),
+        (15, batch.boxed()),
         (8, run().prop_map(Step::TryEnqueueBatch).boxed()),
-        (10, size().prop_map(Step::EnqueueTracked).boxed()),
+        (10, tracked.boxed()),
         (25, Just(Step::TryPoll).boxed()),
         (25, Just(Step::Poll).boxed()),
         (8, Just(Step::WaitForBatch).boxed()),
@@ -161,6 +173,7 @@ pub fn step(mix: Mix) -> impl Strategy<Value = Step> {
     if mix.lanes {
         steps.push((3, (1..=LANES).prop_map(Step::ReplaceLane).boxed()));
         steps.push((8, Just(Step::Gauges).boxed()));
+        steps.push((8, Just(Step::Length).boxed()));
     }
     if mix.waiters {
         let wait = |call: BoxedStrategy<Call>| call.prop_map(Step::Wait).boxed();
@@ -170,6 +183,7 @@ pub fn step(mix: Mix) -> impl Strategy<Value = Step> {
         steps.push((12, any::<Index>().prop_map(Step::CancelWaiter).boxed()));
         if mix.lanes {
             steps.push((8, wait(size().prop_map(Call::Lane).boxed())));
+            steps.push((5, wait(run().prop_map(Call::LaneRun).boxed())));
         }
     }
     if mix.limits {

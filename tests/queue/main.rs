@@ -14,6 +14,8 @@ mod changing_limits;
 mod closing;
 mod config;
 mod due;
+#[cfg(feature = "async")]
+mod handover;
 mod hold_back;
 mod host;
 #[cfg(feature = "async")]

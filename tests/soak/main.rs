@@ -3,7 +3,10 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/flood.rs"]
+mod flood;
 mod round;
+mod shares;
 
 use std::time::{Duration, Instant};
 
@@ -27,6 +30,9 @@ fn soak() {
     while start.elapsed() < Duration::from_secs(seconds) || records < wanted {
         let threads = [2, 3, 4, 8, 16, 64][seeds.usize(..6)];
         records += round::run(seeds.u64(..), threads, longest);
+        if rounds % 8 == 0 {
+            shares::run(seeds.u64(..));
+        }
         rounds += 1;
         // The timer's thread keeps a little, and frees it in its own time.
         most_left = most_left.max(live_bytes() - before);

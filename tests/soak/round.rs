@@ -230,6 +230,7 @@ fn play(seed: u64, threads: usize, longest: u64) -> u64 {
         });
         audit.batch(offset, &rest);
         assert_eq!(audit.seen, accepted, "{plan:?}");
+        assert!(consumer.is_empty() && consumer.is_closed());
     }
     limits.set_max_queue_size(plan.capacity).unwrap();
     let metrics = monitor.metrics();

@@ -46,7 +46,7 @@ impl Pair {
             .as_ref()
             .is_ok_and(|batch| batch.is_empty() && batch.dropped() == 0);
         assert!(!empty, "a poll returned early with nothing");
-        self.compare_poll(polled, false);
+        self.compare_poll(polled);
         None
     }
 
@@ -57,7 +57,7 @@ impl Pair {
             let promise = self.is_due().max(queued);
             assert!(promise.allows(!batch.is_empty()), "{promise:?}: {batch:?}");
         }
-        self.compare_poll(polled, !self.model.settings.dispatch);
+        self.compare_poll(polled);
     }
 
     pub(super) fn check_idle_poll(&self) {
@@ -68,7 +68,7 @@ impl Pair {
         );
     }
 
-    fn compare_poll(&mut self, polled: Polled, everything: bool) {
+    fn compare_poll(&mut self, polled: Polled) {
         let (ended, unreported) = (self.has_ended(), self.drops - self.drops_reported);
         let model = &mut self.model;
         let reports_end = model.failed || unreported == 0;
@@ -98,7 +98,7 @@ impl Pair {
         if batch.is_empty() {
             return assert_eq!(batch.offset(), model.taken() as u64);
         }
-        let index = model.take_batch(&batch, everything);
+        let index = model.take_batch(&batch);
         let handout = &model.handouts[index];
         assert_eq!(
             (batch.offset(), batch.attempt()),

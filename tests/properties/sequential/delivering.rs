@@ -75,6 +75,7 @@ impl Pair {
         match (fate, out) {
             (Fate::Abandoned, Out::Whole(_)) if self.model.settings.redeliver && !marked => {
                 self.model.handouts[index].fate = Fate::Returned;
+                self.note_return(self.model.handouts[index].amount.0);
                 return;
             }
             (Fate::Abandoned, out) if marked => drop(out.into_receipt()),

@@ -7,13 +7,30 @@ fn narrow(bytes: u128) -> usize {
 }
 
 impl Pair {
+    pub(super) fn compare_length(&self) {
+        let len = self.model.charged().0;
+        let expected = (len, len == 0, self.model.closed);
+        let Self {
+            producer, consumer, ..
+        } = self;
+        assert_eq!(
+            (producer.len(), producer.is_empty(), producer.is_closed()),
+            expected
+        );
+        assert_eq!(
+            (consumer.len(), consumer.is_empty(), consumer.is_closed()),
+            expected
+        );
+    }
+
     pub(super) fn compare_gauges(&self) {
+        self.compare_length();
         let (model, metrics) = (&self.model, self.consumer.metrics());
         let limits = model.settings.limits;
         assert_eq!(metrics.total_capacity, limits.capacity);
         assert_eq!(
             metrics.remaining_capacity,
-            limits.capacity.saturating_sub(model.len())
+            limits.capacity.saturating_sub(model.charged().0)
         );
         assert_eq!(metrics.max_queue_size_in_bytes, limits.bytes);
         assert_eq!(
@@ -24,7 +41,7 @@ impl Pair {
 
         // A peak that lanes took part in may have passed unnoticed.
         let least = if self.mix.lanes {
-            model.charged()
+            model.admitted()
         } else {
             model.peak
         };

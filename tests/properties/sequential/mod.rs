@@ -109,10 +109,10 @@ impl Pair {
         }
     }
 
-    fn run(&mut self, sizes: Vec<usize>) -> Vec<Record> {
+    fn run(&mut self, source: usize, sizes: Vec<usize>) -> Vec<Record> {
         sizes
             .into_iter()
-            .map(|size| self.record(PLAIN, size))
+            .map(|size| self.record(source, size))
             .collect()
     }
 
@@ -126,9 +126,9 @@ impl Pair {
                 _ = (0..count).all(|_| self.try_enqueue(source, size));
             }
             Step::EnqueueOrDrop { source, size } => self.enqueue_or_drop(source, size),
-            Step::EnqueueBatch(sizes) => self.enqueue_batch(sizes),
+            Step::EnqueueBatch { source, sizes } => self.enqueue_batch(source, sizes),
             Step::TryEnqueueBatch(sizes) => self.try_enqueue_batch(sizes),
-            Step::EnqueueTracked(size) => self.enqueue_tracked(size),
+            Step::EnqueueTracked { source, size } => self.enqueue_tracked(source, size),
             Step::ReplaceLane(source) => {
                 self.lanes[source - 1] = (self.producer.lane(), self.new_id())
             }
@@ -158,6 +158,7 @@ impl Pair {
             }
             Step::Set(limit, value) => self.set(limit, value),
             Step::Gauges => self.compare_gauges(),
+            Step::Length => self.compare_length(),
             Step::Close => {
                 self.model.closed = true;
                 self.consumer.close();

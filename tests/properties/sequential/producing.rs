@@ -9,13 +9,15 @@ use super::*;
 impl Pair {
     /// A newcomer must get the room that no waiter can hold, and never more than there is.
     pub(super) fn admits(&self, records: &[Record]) -> Promise {
-        let fits = |others| {
-            !self.model.closed
-                && self
-                    .model
-                    .fits(Amount::of(records), others, self.model.limit())
-        };
-        Promise::new(fits(self.claims(|_| true)), fits(Amount::default()))
+        let model = &self.model;
+        if model.closed {
+            return Promise::No;
+        }
+        let amount = Amount::of(records);
+        Promise::new(
+            model.fits(amount, self.claims(|_| true), model.limit()),
+            model.may_fit(amount, model.limit(), 0),
+        )
     }
 
     /// Checks the queue's answer to an offer of all of `records` or none, and follows it.
@@ -68,7 +70,7 @@ impl Pair {
     }
 
     pub(super) fn try_enqueue_batch(&mut self, sizes: Vec<usize>) {
-        let records = self.run(sizes);
+        let records = self.run(PLAIN, sizes);
         let mut rest = records.clone();
         let result = self.producer.try_enqueue_batch(&mut rest);
         match result {
@@ -81,10 +83,13 @@ impl Pair {
         }
     }
 
-    pub(super) fn enqueue_batch(&mut self, sizes: Vec<usize>) {
-        let records = self.run(sizes);
+    pub(super) fn enqueue_batch(&mut self, source: usize, sizes: Vec<usize>) {
+        let records = Vec::from_iter(sizes.into_iter().map(|size| self.record_from(source, size)));
         let mut rest = records.clone();
-        let outcome = Task::new(self.producer.enqueue_batch_async(&mut rest)).poll();
+        let outcome = match source {
+            PLAIN => Task::new(self.producer.enqueue_batch_async(&mut rest)).poll(),
+            _ => Task::new(self.lanes[source - 1].0.enqueue_batch_async(&mut rest)).poll(),
+        };
         let accepted = records
             .strip_suffix(&*rest)
             .expect("the rest is not in order");
@@ -101,9 +106,12 @@ impl Pair {
         assert_eq!(outcome.map(|result| result.is_ok()), expected);
     }
 
-    pub(super) fn enqueue_tracked(&mut self, size: usize) {
-        let record = self.record(PLAIN, size);
-        let outcome = Task::new(self.producer.enqueue_tracked_async(record)).poll();
+    pub(super) fn enqueue_tracked(&mut self, source: usize, size: usize) {
+        let record = self.record_from(source, size);
+        let outcome = match source {
+            PLAIN => Task::new(self.producer.enqueue_tracked_async(record)).poll(),
+            _ => Task::new(self.lanes[source - 1].0.enqueue_tracked_async(record)).poll(),
+        };
         assert_eq!(matches!(outcome, Poll::Ready(Err(_))), self.model.closed);
         self.offered(&[record], matches!(outcome, Poll::Ready(Ok(_))));
         if let Poll::Ready(Ok(ticket)) = outcome {

@@ -17,6 +17,8 @@ pub(super) struct Waiter {
     /// The highest limits since it began to wait. Room that it was given under those stands.
     highest: Amount,
     limits_moved: bool,
+    /// The records that have come back since it began to wait. Room that it had by then stands.
+    returned: usize,
 }
 
 impl Waiter {
@@ -29,19 +31,21 @@ impl Waiter {
 }
 
 impl Pair {
-    /// The most room that some of the waiters, chosen by index, may hold.
+    /// The most room that some of the waiters, chosen by index, may hold: the next record of each,
+    /// and half the queue besides, together.
     pub(super) fn claims(&self, chosen: impl Fn(usize) -> bool) -> Amount {
-        let indices = (0..self.waiters.len()).filter(|&index| chosen(index));
-        let claims = indices.map(|index| &self.waiters[index]).map(|waiter| {
+        let limit = self.model.limit();
+        let [mut firsts, mut besides, mut half] = [Amount::default(); 3];
+        for index in (0..self.waiters.len()).filter(|&index| chosen(index)) {
+            let waiter = &self.waiters[index];
+            let first = Amount::of(&waiter.rest[..1]);
             // One that waits to be alone may hold everything.
-            let oversized = waiter.claim().1 > self.model.limit().1;
-            if oversized {
-                waiter.claim().max(self.model.limit())
-            } else {
-                waiter.claim()
-            }
-        });
-        claims.fold(Amount::default(), Amount::plus)
+            let oversized = first.1 > limit.1;
+            firsts = firsts.plus(if oversized { first.max(limit) } else { first });
+            besides = besides.plus(waiter.claim().minus(first));
+            half = half.max(Amount(waiter.highest.0 / 2, waiter.highest.1 / 2));
+        }
+        firsts.plus(besides.min(half))
     }
 
     /// Whether a waiter has not been given room.
@@ -59,8 +63,17 @@ impl Pair {
         }
     }
 
+    /// Records that come back act as a lowered limit does.
+    pub(super) fn note_return(&mut self, records: usize) {
+        for waiter in &mut self.waiters {
+            waiter.returned += records;
+            waiter.limits_moved = true;
+        }
+    }
+
     pub(super) fn start_waiter(&mut self, call: Call) {
         let producer = self.producer.clone();
+        let by_lane = matches!(call, Call::LaneRun(_));
         let (task, rest, run) = match call {
             Call::Plain(size) => {
                 let record = self.record(PLAIN, size);
@@ -73,16 +86,19 @@ impl Pair {
                 let enqueue = async move { producer.lane().enqueue_async(record).await.is_ok() };
                 (Task::new(enqueue), vec![record], None)
             }
-            Call::Run(sizes) if sizes.is_empty() => return,
-            Call::Run(sizes) => {
-                let records = self.run(sizes);
+            Call::Run(sizes) | Call::LaneRun(sizes) if sizes.is_empty() => return,
+            Call::Run(sizes) | Call::LaneRun(sizes) => {
+                let source = if by_lane { self.new_id() } else { PLAIN };
+                let records = self.run(source, sizes);
                 let run = Rc::new(Mutex::new(records.clone()));
                 let own = Rc::clone(&run);
                 let enqueue = async move {
-                    producer
-                        .enqueue_batch_async(&mut *own.lock().await)
-                        .await
-                        .is_ok()
+                    let mut run = own.lock().await;
+                    if by_lane {
+                        producer.lane().enqueue_batch_async(&mut run).await.is_ok()
+                    } else {
+                        producer.enqueue_batch_async(&mut run).await.is_ok()
+                    }
                 };
                 (Task::new(enqueue), records, Some(run))
             }
@@ -93,6 +109,7 @@ impl Pair {
             run,
             highest: self.model.limit(),
             limits_moved: false,
+            returned: 0,
         };
         let (outcome, accepted) = self.advance(&mut waiter);
         accepted
@@ -133,7 +150,7 @@ impl Pair {
         for record in accepted {
             let fits = self
                 .model
-                .fits(Amount::of([&record]), Amount::default(), waiter.highest);
+                .may_fit(Amount::of([&record]), waiter.highest, waiter.returned);
             assert!(fits, "{record:?} is over the limit");
             self.model.accept(record);
         }

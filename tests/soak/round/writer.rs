@@ -47,7 +47,7 @@ pub(super) fn write(round: &Round, id: usize, mut producer: Producer<Record>, rn
         };
         writer.accepted += accepted as u64;
         round.accepted[id].store(writer.accepted, Release);
-        if accepted == 0 && producer.metrics().closed {
+        if accepted == 0 && producer.is_closed() {
             break;
         }
         match writer.rng.u16(..400) {
@@ -134,17 +134,7 @@ impl Writer<'_> {
                 neglect(producer.enqueue_from_async(&mut slot), &mut self.rng);
                 slot.is_none()
             }
-            7 => {
-                let verdict = Arc::default();
-                let record = Record {
-                    verdict: Some(Arc::clone(&verdict)),
-                    ..record
-                };
-                let ticket = producer.enqueue_tracked(record).ok();
-                let accepted = ticket.is_some();
-                self.tickets.extend(ticket.zip(Some(verdict)));
-                accepted
-            }
+            7 => self.track(record, |record| producer.enqueue_tracked(record).ok()),
             way @ 8..13 => {
                 let mut run = self.run();
                 let length = run.len();
@@ -174,7 +164,7 @@ impl Writer<'_> {
     fn enqueue_through(&mut self, lane: &mut Lane<Record>) -> usize {
         let record = self.record(0);
         let brief = Duration::from_micros(self.rng.u64(..100));
-        let accepted = match self.rng.u8(..12) {
+        let accepted = match self.rng.u8(..18) {
             0 => lane.try_enqueue(record).is_ok(),
             1 => lane.enqueue_timeout(record, brief).is_ok(),
             2 => block_on(lane.enqueue_async(record)).is_ok(),
@@ -183,6 +173,20 @@ impl Writer<'_> {
                 let mut slot = Some(record);
                 neglect(lane.enqueue_from_async(&mut slot), &mut self.rng);
                 slot.is_none()
+            }
+            5 => self.track(record, |record| lane.enqueue_tracked(record).ok()),
+            6 => self.track(record, |record| {
+                block_on(lane.enqueue_tracked_async(record)).ok()
+            }),
+            way @ 7..11 => {
+                let mut run = self.run();
+                let length = run.len();
+                match way {
+                    7 => _ = poll_once(lane.enqueue_batch_async(&mut run)),
+                    8 => neglect(lane.enqueue_batch_async(&mut run), &mut self.rng),
+                    _ => _ = lane.enqueue_batch(&mut run),
+                }
+                return length - run.len();
             }
             _ => {
                 let burst = self.rng.usize(1..self.round.plan.capacity.min(300) + 2);
@@ -193,6 +197,20 @@ impl Writer<'_> {
             }
         };
         usize::from(accepted)
+    }
+
+    /// Makes a tracked enqueue, keeps its ticket, and returns whether the record was accepted.
+    fn track(
+        &mut self,
+        mut record: Record,
+        enqueue: impl FnOnce(Record) -> Option<Ticket>,
+    ) -> bool {
+        let verdict = Arc::default();
+        record.verdict = Some(Arc::clone(&verdict));
+        let ticket = enqueue(record);
+        let accepted = ticket.is_some();
+        self.tickets.extend(ticket.zip(Some(verdict)));
+        accepted
     }
 
     /// Takes the answer of `enqueue_or_drop`, and returns whether the record was accepted.

@@ -1,0 +1,201 @@
+//! Behind a slow sink, each producer that always has more gets a fifth of an equal share.
+
+use super::flood::{Flood, is_fair, prefill, tally};
+use super::*;
+
+const FLOODS: [Flood; 5] = [
+    Flood::Singles,
+    Flood::Runs(16),
+    Flood::Runs(10_000),
+    Flood::Lane,
+    Flood::LaneRuns(300),
+];
+
+#[derive(Clone, Copy, Debug)]
+enum Sender {
+    Thread(Flood),
+    Task(Flood),
+}
+
+/// How many records of each sender are in so many batches. The sink polls when all are blocked.
+fn shares(builder: Builder<usize>, senders: &[Sender], batches: usize) -> Vec<usize> {
+    let senders = senders.to_vec();
+    let sink = async move {
+        let (producer, consumer) = builder.build().unwrap();
+        while producer.try_enqueue(usize::MAX).is_ok() {}
+        let mut threads = Vec::new();
+        for (id, &sender) in senders.iter().enumerate() {
+            match sender {
+                Sender::Thread(flood) => threads.push(spawn(&producer, move |producer| {
+                    flood.send(&producer, id);
+                })),
+                Sender::Task(flood) => drop(tokio::spawn(flood.send_async(producer.clone(), id))),
+            }
+        }
+        let mut counts = vec![0; senders.len()];
+        for _ in 0..batches {
+            loop {
+                tokio::time::sleep(millis(10)).await;
+                if consumer.metrics().blocked_producers == senders.len() {
+                    break;
+                }
+                thread::sleep(Duration::from_micros(50));
+            }
+            let batch = if threads.len() == senders.len() {
+                consumer.poll()
+            } else {
+                consumer.poll_async().await
+            };
+            tally(&mut counts, &batch.unwrap());
+        }
+        consumer.close();
+        for thread in threads {
+            thread.join().unwrap();
+        }
+        counts
+    };
+    watchdog(|| paused(sink))
+}
+
+/// Tries each group of senders, and reports all that are served unfairly.
+#[track_caller]
+fn assert_fair(
+    builder: impl Fn() -> Builder<usize>,
+    groups: impl IntoIterator<Item = Vec<Sender>>,
+    batches: usize,
+) {
+    let unfair = Vec::from_iter(groups.into_iter().filter_map(|senders| {
+        let counts = shares(builder(), &senders, batches);
+        (!is_fair(&counts)).then(|| format!("{counts:?} for {senders:?}"))
+    }));
+    assert!(unfair.is_empty(), "{}", unfair.join("\n"));
+}
+
+fn pairs(first: fn(Flood) -> Sender, second: fn(Flood) -> Sender) -> Vec<Vec<Sender>> {
+    let pairs = FLOODS.map(|one| FLOODS.map(|other| vec![first(one), second(other)]));
+    pairs.concat()
+}
+
+/// So many senders, with each flood and each host in turn.
+fn mix(count: usize, hosts: &[fn(Flood) -> Sender]) -> Vec<Sender> {
+    Vec::from_iter((0..count).map(|n| hosts[n % hosts.len()](FLOODS[n % FLOODS.len()])))
+}
+
+#[test]
+fn any_two_threads_share() {
+    let pairs = FLOODS.iter().enumerate().flat_map(|(index, &one)| {
+        let pair = move |&other| vec![Sender::Thread(one), Sender::Thread(other)];
+        FLOODS[index..].iter().map(pair)
+    });
+    assert_fair(|| by_count(512, 128), pairs, 44);
+}
+
+#[test]
+fn any_two_tasks_share() {
+    for runtime in Runtime::ALL {
+        for bound in [Bound::Count, Bound::Bytes] {
+            println!("{runtime:?}, {bound:?}");
+            let builder = || runtime.apply(bound.queue(512, 128));
+            assert_fair(builder, pairs(Sender::Task, Sender::Task), 36);
+        }
+    }
+}
+
+#[test]
+fn any_thread_and_any_task_share() {
+    let pairs = pairs(Sender::Thread, Sender::Task);
+    assert_fair(|| by_count(512, 128), pairs, 44);
+}
+
+#[test]
+fn all_kinds_at_once_share() {
+    for bound in [Bound::Count, Bound::Bytes] {
+        let groups = [
+            mix(5, &[Sender::Thread]),
+            mix(10, &[Sender::Thread, Sender::Task]),
+        ];
+        assert_fair(|| bound.queue(512, 128), groups, 120);
+        for runtime in Runtime::ALL {
+            let builder = || runtime.apply(bound.queue(512, 128));
+            assert_fair(builder, [mix(5, &[Sender::Task])], 120);
+        }
+    }
+}
+
+#[test]
+fn a_line_that_is_longer_than_a_batch_shares() {
+    assert_fair(|| by_count(16, 4), [mix(10, &[Sender::Thread])], 200);
+    for runtime in Runtime::ALL {
+        let builder = || runtime.apply(by_count(64, 16));
+        assert_fair(builder, [mix(40, &[Sender::Task])], 500);
+    }
+}
+
+#[test]
+fn two_lanes_on_one_thread_share_the_default_queue() {
+    for runtime in Runtime::ALL {
+        let lanes = vec![Sender::Task(Flood::Lane); 2];
+        assert_fair(|| runtime.apply(Builder::new()), [lanes], 30);
+    }
+}
+
+const SLEEPY_BATCHES: usize = 30;
+
+/// The counts of a thread that sends runs and of `other`, behind a sink that sleeps for 30 ms.
+fn beside_runs(length: usize, other: fn(Producer<usize>)) -> [usize; 2] {
+    watchdog(move || {
+        let (producer, consumer) = Builder::new().build().unwrap();
+        prefill(&producer);
+        let runs = spawn(&producer, move |own| Flood::Runs(length).send(&own, 0));
+        until(|| producer.metrics().blocked_producers == 1);
+        let other = spawn(&producer, other);
+        let mut counts = [0; 2];
+        for _ in 0..SLEEPY_BATCHES {
+            thread::sleep(millis(30));
+            tally(&mut counts, &consumer.poll().unwrap());
+        }
+        consumer.close();
+        runs.join().unwrap();
+        other.join().unwrap();
+        counts
+    })
+}
+
+#[test]
+fn single_records_get_a_share_beside_huge_runs_behind_a_sink_that_sleeps() {
+    let counts = beside_runs(100_000, |producer| Flood::Singles.send(&producer, 1));
+    assert!(is_fair(&counts), "{counts:?}");
+}
+
+fn is_open(result: Result<(), TryEnqueueError<usize>>) -> bool {
+    !matches!(result, Err(TryEnqueueError::Closed(_)))
+}
+
+#[test]
+fn a_thread_whose_timeout_is_shorter_than_the_sinks_sleep_gets_on() {
+    let counts = beside_runs(4096, |producer| {
+        while is_open(producer.enqueue_timeout(1, millis(20))) {}
+    });
+    assert!(counts[1] >= SLEEPY_BATCHES / 2, "{counts:?}");
+}
+
+#[cfg(feature = "tokio")]
+#[test]
+fn a_task_whose_timeout_is_shorter_than_the_sinks_sleep_gets_on() {
+    let sink = async {
+        let (producer, consumer) = Builder::new().on_tokio().build().unwrap();
+        prefill(&producer);
+        tokio::spawn(Flood::Runs(4096).send_async(producer.clone(), 0));
+        tokio::spawn(async move {
+            while is_open(producer.enqueue_timeout_async(1, millis(20)).await) {}
+        });
+        let mut counts = [0; 2];
+        for _ in 0..SLEEPY_BATCHES {
+            tokio::time::sleep(millis(30)).await;
+            tally(&mut counts, &consumer.poll_async().await.unwrap());
+        }
+        counts
+    };
+    let counts = watchdog(|| paused(sink));
+    assert!(counts[1] >= SLEEPY_BATCHES / 2, "{counts:?}");
+}
