@@ -7,5 +7,5 @@ pub mod record;
 pub mod rounds;
 pub mod tuned;
 
-// `ours` knows the library by this name, so that it can be compiled against a release as well.
-use change_event_queue as library;
+// Our contenders know the library by this name, so that they can be compiled against a release too.
+pub use change_event_queue as library;

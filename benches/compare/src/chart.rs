@@ -7,8 +7,8 @@ use plotters::prelude::*;
 
 use crate::table::{RTRB, Table};
 
-/// Okabe and Ito's palette, which colour-blind readers can tell apart, and two greys.
-const COLOURS: [RGBColor; 9] = [
+/// Okabe and Ito's palette, which colour-blind readers can tell apart, and three greys.
+const COLOURS: [RGBColor; 10] = [
     RGBColor(0, 114, 178),
     RGBColor(86, 180, 233),
     RGBColor(230, 159, 0),
@@ -16,6 +16,7 @@ const COLOURS: [RGBColor; 9] = [
     RGBColor(0, 158, 115),
     RGBColor(213, 94, 0),
     RGBColor(204, 121, 167),
+    RGBColor(60, 60, 60),
     RGBColor(120, 120, 120),
     RGBColor(200, 200, 200),
 ];

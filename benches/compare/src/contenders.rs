@@ -21,6 +21,7 @@ pub const DEBEZIUM: &str = "Debezium's design";
 pub const CROSSBEAM: &str = "crossbeam-channel";
 pub const CROSSFIRE: &str = "crossfire";
 pub const KANAL: &str = "kanal";
+pub const FANRING: &str = "fanring";
 pub const FLUME: &str = "flume";
 pub const TOKIO: &str = "tokio mpsc";
 pub const SYNC_CHANNEL: &str = "std sync_channel";
@@ -74,6 +75,8 @@ pub fn run_any<R: Record, T: Trial<R>>(name: &str, trial: &T, job: Job) -> Optio
         (ACKED_LANE, _) => trial.run::<Lanes<Acknowledged>>(job),
         (ACKED_ENQUEUE, _) => trial.run::<Acknowledged>(job),
         (DEBEZIUM, _) => trial.run::<Debezium<R>>(job),
+        (FANRING, 1) => trial.run::<FanringMpsc>(job),
+        (FANRING, _) => trial.run::<FanringMpmc>(job),
         (FLUME, _) => trial.run::<Flume>(job),
         (TOKIO, 1) => trial.run::<Tokio>(job),
         (VECTORS, _) => trial.run::<Vectors>(job),

@@ -2,11 +2,10 @@
 
 use std::marker::PhantomData;
 
-use change_event_queue::{Lane, Producer};
-
-use crate::common::ours::Ours;
-use crate::common::pipeline::{Contender, Limits, Sender, Shape};
-use crate::common::record::Record;
+use super::common::library::{Lane, Producer};
+use super::common::ours::Ours;
+use super::common::pipeline::{Contender, Limits, Sender, Shape};
+use super::common::record::Record;
 
 /// The queue that `C` opens, with a lane in the place of each producer.
 pub struct Lanes<C = Ours>(PhantomData<C>);

@@ -5,10 +5,13 @@ pub mod common;
 
 pub mod chart;
 pub mod contenders;
+pub mod durations;
 pub mod lanes;
 pub mod machine;
 pub mod page;
 pub mod peers;
+pub mod sizes;
 pub mod table;
 pub mod task_contenders;
+pub mod wake;
 pub mod workloads;

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
 use std::{env, fs, path::Path};
 
-use compare::table::{FILTERS, Table};
+use compare::table::{Table, filter_in_effect};
 use compare::workloads::{crowds, heap, latency, memory, tasks, throughput, tickets};
 use compare::{chart, page};
 
@@ -26,6 +26,7 @@ use Workload::{Charted, Plain, Program};
 #[rustfmt::skip]
 const WORKLOADS: &[(&str, Workload)] = &[
     ("single", Charted(throughput::single, "One 32-byte record at a time")),
+    ("sizes", Plain(throughput::at_each_size)),
     ("runs", Charted(throughput::runs, "Runs of 256 records of 32 bytes")),
     ("working", Plain(throughput::working)),
     ("one-core", Plain(throughput::one_core)),
@@ -49,8 +50,7 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("light-load", Plain(latency::light_load)),
     ("idle-consumers", Plain(crowds::idle_consumers)),
     ("memory", Plain(memory::per_slot)),
-    ("released", Program(&["bash", "released/cargo.sh", "run", "-q", "--release", "single"])),
-    ("released-runs", Program(&["bash", "released/cargo.sh", "run", "-q", "--release", "runs"])),
+    ("floor", Program(&["bash", "released/cargo.sh", "run", "-q", "--release", "--", "--no-verdict"])),
     ("shared-words", Program(&["bash", "counted/cargo.sh", "run", "-q", "--release"])),
 ];
 
@@ -66,7 +66,7 @@ fn compare() -> Result<(), Box<dyn Error>> {
         return Err(format!("no workload {unknown}; there are: {}", names.join(" ")).into());
     }
     let writes = chosen.is_empty() || !flags.is_empty();
-    if let (true, Some(filter)) = (writes, FILTERS.iter().find(|f| env::var_os(f).is_some())) {
+    if let (true, Some(filter)) = (writes, filter_in_effect()) {
         let cure = "unset it, or name workloads without --write";
         return Err(format!("{filter} would leave figures out of the docs: {cure}").into());
     }

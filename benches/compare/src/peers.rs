@@ -151,6 +151,71 @@ peer! {
     fill: |channel, batch, most| _ = channel.blocking_recv_many(batch, most),
 }
 
+/// One sender for each producer: `first`, and those that `register` adds to its channel.
+fn registered<S>(first: S, register: impl Fn(&S) -> Option<S>, shape: Shape) -> Vec<S> {
+    let mut senders = Vec::from_iter((1..shape.producers).map(|_| register(&first).unwrap()));
+    senders.push(first);
+    senders
+}
+
+// fanring's capacity is for each producer. This form has no deferred send and no bulk receive.
+peer! {
+    FanringMpmc: fanring::mpmc::Sender<R>, fanring::mpmc::Receiver<R>;
+    open: |size, shape: Shape| {
+        let (first, channel) = fanring::mpmc::channel(size / shape.producers);
+        let senders = registered(first, fanring::mpmc::Sender::try_clone, shape);
+        (senders, vec![channel; shape.consumers])
+    },
+}
+
+/// fanring for one consumer. Like a lane, a producer publishes many records at once.
+pub struct FanringMpsc;
+
+pub struct Deferring<R> {
+    sender: fanring::mpsc::Sender<R>,
+    unpublished: usize,
+    most_unpublished: usize,
+}
+
+impl<R: Record> Contender<R> for FanringMpsc {
+    type Sender = End<Deferring<R>>;
+    type Receiver = Batcher<fanring::mpsc::Receiver<R>, R>;
+
+    fn open(limits: Limits, shape: Shape) -> (Vec<Self::Sender>, Vec<Self::Receiver>) {
+        let ring = limits.records / shape.producers;
+        let (first, channel) = fanring::mpsc::channel(ring);
+        let senders = registered(first, fanring::mpsc::Sender::try_clone, shape);
+        let senders = senders.into_iter().map(|sender| Deferring {
+            sender,
+            unpublished: 0,
+            most_unpublished: (ring / 2).min(limits.batch),
+        });
+        batchers((senders.collect(), vec![channel]), limits)
+    }
+}
+
+impl<R: Record> Sender<R> for End<Deferring<R>> {
+    #[inline(always)]
+    fn send(&mut self, record: R) {
+        let Self(end) = self;
+        end.unpublished += 1;
+        if let Err(full) = end.sender.try_send_deferred(record) {
+            // A blocking send publishes the earlier records too.
+            assert!(end.sender.send(full.into_inner()).is_ok());
+            end.unpublished = 0;
+        } else if end.unpublished >= end.most_unpublished {
+            end.sender.flush();
+            end.unpublished = 0;
+        }
+    }
+}
+
+impl<R: Record> Fill<R> for fanring::mpsc::Receiver<R> {
+    fn fill(&mut self, batch: &mut Vec<R>, most: usize) {
+        _ = self.recv_batch_into(batch, most);
+    }
+}
+
 /// Vectors sent by hand through crossbeam-channel. Each is a batch, and none is copied.
 pub struct Vectors;
 

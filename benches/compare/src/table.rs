@@ -15,15 +15,21 @@ pub const BEST_PEER: &str = "best peer";
 pub const RTRB: &str = "rtrb, a ring each";
 
 /// The environment variables that leave out rows and columns.
-pub const FILTERS: [&str; 2] = ["CONTENDERS", "CASES"];
+const FILTERS: [&str; 2] = ["CONTENDERS", "CASES"];
 
 /// How long one sample of a rate should take.
 const SAMPLE: Duration = Duration::from_millis(100);
 
-/// How often each contender runs for one figure, unless `ROUNDS` says otherwise.
-fn rounds() -> usize {
+/// How often each contender runs for one figure: as `ROUNDS` says, or else `default` times.
+fn rounds(default: usize) -> usize {
     let parse = |text: String| text.parse().ok().filter(|&rounds| rounds > 0);
-    env::var("ROUNDS").map_or(9, |text| parse(text).expect("ROUNDS is a number above 0"))
+    env::var("ROUNDS").map_or(default, |text| {
+        parse(text).expect("ROUNDS is a number above 0")
+    })
+}
+
+pub fn filter_in_effect() -> Option<&'static str> {
+    FILTERS.into_iter().find(|name| env::var_os(name).is_some())
 }
 
 /// Whether `filter` is unset, or one of the words between its commas matches.
@@ -59,7 +65,10 @@ pub struct Table {
     pub columns: Vec<String>,
     pub rows: Vec<(&'static str, Vec<Option<Summary>>)>,
     ratios: Vec<(&'static str, &'static str)>,
-    has_mean: bool,
+    wants_mean: bool,
+    default_rounds: usize,
+    /// Every sample so far, by row and column.
+    samples: HashMap<(&'static str, usize), Vec<Option<f64>>>,
 }
 
 impl Table {
@@ -71,12 +80,32 @@ impl Table {
             columns: Vec::new(),
             rows: rows.map(|&name| (name, Vec::new())).collect(),
             ratios: Vec::new(),
-            has_mean: false,
+            wants_mean: false,
+            default_rounds: 9,
+            samples: HashMap::new(),
         }
     }
 
+    /// A column for each of `tables`, which have the same rows, with the means of that table.
+    /// The best peer's is the mean of the best in each of that table's columns.
+    pub fn of_means(tables: &[(String, Self)]) -> Self {
+        let (_, first) = &tables[0];
+        let names = first.rows.iter().map(|(name, _)| *name).chain([BEST_PEER]);
+        let means = |name| tables.iter().map(|(_, table)| table.mean(name)).collect();
+        Self {
+            columns: tables.iter().map(|(column, _)| column.clone()).collect(),
+            rows: names.map(|name| (name, means(name))).collect(),
+            ..Self::new(first.unit, &[])
+        }
+    }
+
+    pub fn with_default_rounds(mut self, rounds: usize) -> Self {
+        self.default_rounds = rounds;
+        self
+    }
+
     /// Adds columns from one set of interleaved runs. `sample` gives a contender's figure for each
-    /// column, or `None` if it cannot take part.
+    /// column, or `None` if it cannot take part. A column that is measured again pools its samples.
     pub fn measure<const N: usize>(
         &mut self,
         columns: [impl ToString; N],
@@ -86,14 +115,27 @@ impl Table {
         if !columns.iter().any(|column| is_wanted_case(column)) {
             return;
         }
-        let samples = interleave(rounds(), self.rows.len(), |row| sample(self.rows[row].0));
+        let rounds = rounds(self.default_rounds);
+        let samples = interleave(rounds, self.rows.len(), |row| sample(self.rows[row].0));
         for (index, column) in columns.into_iter().enumerate() {
-            self.columns.push(column);
-            for ((_, cells), samples) in self.rows.iter_mut().zip(&samples) {
-                let figures = samples.iter().map(|sample| Some((*sample)?[index]));
-                cells.push(figures.collect::<Option<_>>().map(Summary::of));
+            let column = self.find_or_add_column(column);
+            for ((name, cells), samples) in self.rows.iter_mut().zip(&samples) {
+                let pool = self.samples.entry((name, column)).or_default();
+                pool.extend(samples.iter().map(|sample| Some((*sample)?[index])));
+                cells[column] = Option::from_iter(pool.iter().copied()).map(Summary::of);
             }
         }
+    }
+
+    fn find_or_add_column(&mut self, name: String) -> usize {
+        if let Some(column) = self.columns.iter().position(|known| *known == name) {
+            return column;
+        }
+        self.columns.push(name);
+        for (_, cells) in &mut self.rows {
+            cells.push(None);
+        }
+        self.columns.len() - 1
     }
 
     /// Adds a column of rates. `time` moves a number of records through a contender. Each gets as
@@ -120,14 +162,35 @@ impl Table {
 
     /// Adds a last column with the geometric mean of the others.
     pub fn with_mean(mut self) -> Self {
-        self.has_mean = self.columns.len() > 1;
+        self.wants_mean = true;
         self
+    }
+
+    fn has_mean(&self) -> bool {
+        self.wants_mean && self.columns.len() > 1
+    }
+
+    /// The geometric means of a row's medians and of its quartiles, if it has every column.
+    pub fn mean(&self, row: &str) -> Option<Summary> {
+        let cells = (0..self.columns.len()).map(|column| Some(self.cell(row, column)?.1));
+        let cells = Option::<Vec<_>>::from_iter(cells).filter(|cells| !cells.is_empty())?;
+        let mean =
+            |part: fn(&Summary) -> f64| geometric_mean(&Vec::from_iter(cells.iter().map(part)));
+        Some(Summary {
+            low: mean(|cell| cell.low),
+            median: mean(|cell| cell.median),
+            high: mean(|cell| cell.high),
+        })
+    }
+
+    fn has_row(&self, row: &str) -> bool {
+        self.rows.iter().any(|(name, _)| *name == row)
     }
 
     /// The figure in a row and column, and the contender that it belongs to.
     fn cell(&self, row: &str, column: usize) -> Option<(&'static str, Summary)> {
         let stands_for_row = |name: &str| match row {
-            BEST_PEER => name != RTRB && !name.starts_with("our "),
+            BEST_PEER if !self.has_row(row) => name != RTRB && !name.starts_with("our "),
             _ => name == row,
         };
         let rows = self.rows.iter().filter(|(name, _)| stands_for_row(name));
@@ -139,9 +202,8 @@ impl Table {
     fn medians(&self, row: &str) -> Vec<Option<f64>> {
         let median = |column| Some(self.cell(row, column)?.1.median);
         let mut medians = Vec::from_iter((0..self.columns.len()).map(median));
-        if self.has_mean {
-            let all = Option::<Vec<_>>::from_iter(medians.iter().copied());
-            medians.push(all.map(|all| geometric_mean(&all)));
+        if self.has_mean() {
+            medians.push(self.mean(row).map(|mean| mean.median));
         }
         medians
     }
@@ -172,7 +234,7 @@ impl fmt::Display for Table {
             return writeln!(f, "{} leave nothing to run", FILTERS.join(" and "));
         }
         let mut columns = self.columns.clone();
-        columns.extend(self.has_mean.then(|| "mean".to_owned()));
+        columns.extend(self.has_mean().then(|| "mean".to_owned()));
         writeln!(f, "| {} | {} |", self.unit, columns.join(" | "))?;
         writeln!(f, "| --- |{}", " ---: |".repeat(columns.len()))?;
 
@@ -184,7 +246,7 @@ impl fmt::Display for Table {
             writeln!(f, "| {name} | {} |", cells.join(" | "))
         };
         let mut rivals = self.ratios.iter().map(|(_, rival)| rival);
-        let best_peer = rivals.find(|&&rival| rival == BEST_PEER);
+        let best_peer = rivals.find(|&&rival| rival == BEST_PEER && !self.has_row(rival));
         for name in self.rows.iter().map(|(name, _)| name).chain(best_peer) {
             write_row(name, self.figures(name))?;
         }

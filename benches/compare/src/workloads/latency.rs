@@ -1,6 +1,6 @@
 //! What a light load costs, and how long single calls take.
 
-use std::sync::{Mutex, mpsc};
+use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -8,24 +8,13 @@ use change_event_queue::TryEnqueueError;
 use crossbeam_channel::RecvTimeoutError;
 
 use crate::common::ours::builder;
-use crate::common::pipeline::{Checksum, Contender, Job, Limits, Receiver, Sender, Shape};
+use crate::common::pipeline::{Checksum, Contender, Job, Limits, Sender, Shape};
 use crate::common::record::{Record, Small};
 use crate::contenders::*;
+use crate::durations::{percentile, spin_until};
 use crate::machine::{beside_busy_threads, thread_cpu_time};
 use crate::table::Table;
-
-fn spin_until(moment: Instant) {
-    while Instant::now() < moment {
-        std::hint::spin_loop();
-    }
-}
-
-/// In microseconds.
-pub fn percentile(samples: &mut [Duration], percent: f64) -> f64 {
-    let index = (samples.len() as f64 * percent / 100.0) as usize;
-    let index = index.min(samples.len() - 1);
-    samples.select_nth_unstable(index).1.as_secs_f64() * 1e6
-}
+use crate::wake;
 
 /// The consumer's CPU time, in milliseconds a second, at an even 50,000 records a second.
 fn trickle(mut send: impl FnMut(Small) + Send, consume: impl FnOnce(&mut Checksum)) -> f64 {
@@ -96,46 +85,15 @@ pub fn light_load() -> Table {
         .with_ratios(&OURS, CROSSBEAM)
 }
 
-/// From just before the send that fills a batch until the sleeping consumer has that batch.
+/// The time from a full batch to a sleeping consumer, at a million records a second.
 struct Wake;
 
 impl Trial<Small> for Wake {
     type Figure = [f64; 2];
 
     fn run<C: Contender<Small>>(&self, job: Job) -> [f64; 2] {
-        let (mut senders, mut receivers) = C::open(job.limits, job.shape);
-        let (mut sender, mut receiver) = (senders.remove(0), receivers.remove(0));
-        let (report, arrivals) = mpsc::channel();
-        thread::scope(|scope| {
-            scope.spawn(move || {
-                let (mut checksum, mut received) = (Checksum::default(), 0);
-                while receiver.receive(|batch| {
-                    // A batch that the interval cut short must not be taken for the next full one.
-                    received += batch.len();
-                    if received >= job.limits.batch {
-                        received -= job.limits.batch;
-                        _ = report.send(Instant::now());
-                    }
-                    checksum.add(batch);
-                }) {}
-                Checksum::verify(&[checksum], job.records);
-            });
-            let batches = (0..job.records).step_by(job.limits.batch).map(|first| {
-                // A million records a second, which leaves the consumer asleep between batches.
-                let mut due = Instant::now();
-                for id in (first..).take(job.limits.batch) {
-                    spin_until(due + Duration::from_micros(1));
-                    due = Instant::now();
-                    sender.send(Small::new(id));
-                }
-                due
-            });
-            let dues = Vec::from_iter(batches);
-            drop(sender);
-            let mut delays =
-                Vec::from_iter(dues.into_iter().zip(arrivals).map(|(due, got)| got - due));
-            [50.0, 90.0].map(|percent| percentile(&mut delays, percent))
-        })
+        let mut delays = wake::delays::<C>(job, Duration::from_micros(1));
+        [50.0, 90.0].map(|percent| percentile(&mut delays, percent))
     }
 }
 

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Runtime;
 use tokio::time::{interval, sleep};
 
-use super::latency::percentile;
 use crate::common::pipeline::{Checksum, Job, Shape};
 use crate::common::record::{Record, Small};
 use crate::contenders::{ENQUEUE, LANE, OURS, TOKIO};
+use crate::durations::percentile;
 use crate::machine::process_cpu_time;
 use crate::table::{RATE, Table};
 use crate::task_contenders::{Receiver, Sender, Trial, one_thread, run, two_workers};

@@ -9,6 +9,7 @@ use crate::common::record::{Record, Small};
 use crate::contenders::*;
 use crate::machine;
 use crate::peers::{Rtrb, Vectors};
+use crate::sizes;
 use crate::table::{RATE, Table};
 
 /// Producers that do nothing but send.
@@ -40,10 +41,22 @@ fn plain(names: &[&'static str]) -> Table {
 }
 
 pub fn single() -> Table {
-    plain(&[&CLOSEST[..], &[FLUME, TOKIO, DEBEZIUM, RTRB]].concat())
+    plain(&[&CLOSEST[..], &[FANRING, FLUME, TOKIO, DEBEZIUM, RTRB]].concat())
         .with_ratios(&OURS, BEST_PEER)
         .with_ratios(&OURS, TUNED)
         .with_ratios(&[LANE], RTRB)
+}
+
+/// Single records at each size of queue. A figure is the mean over the standard shapes.
+pub fn at_each_size() -> Table {
+    let names = [&CLOSEST[..], &[FANRING]].concat();
+    let tables = sizes::SLOTS.map(|slots| {
+        let time = |name: &str, job| flat_out(name, sizes::resize(job, slots));
+        (format!("{slots} slots"), by_shape(&names, time))
+    });
+    Table::of_means(&tables)
+        .with_ratios(&OURS, BEST_PEER)
+        .with_ratios(&OURS, TUNED)
 }
 
 pub fn runs() -> Table {
@@ -75,9 +88,7 @@ pub fn extremes() -> Table {
     for (slots, producers) in [(16, 1), (16, 4), (81_920, 4), (8192, 64)] {
         let shape = Shape::new(producers, 1);
         table.measure_rate(format!("{shape}, {slots} slots"), |name, records| {
-            let mut job = Job::new(shape, records);
-            (job.limits.records, job.limits.batch) = (slots, slots / 4);
-            flat_out(name, job)
+            flat_out(name, sizes::resize(Job::new(shape, records), slots))
         });
     }
     table.with_ratios(&OURS, BEST_PEER)

@@ -1,6 +1,6 @@
-//! The released library as a contender, from the very source that makes today's library one.
+//! The first release as a contender, from the source that makes the working tree one.
 
-use released as library;
+use first_release as library;
 
 use crate::common::{pipeline, record};
 

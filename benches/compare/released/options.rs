@@ -1,0 +1,48 @@
+//! The command line.
+
+use crate::case::Case;
+
+const SHAPES: &str = "--shapes";
+const NO_VERDICT: &str = "--no-verdict";
+
+pub struct Options {
+    pub cases: Vec<Case>,
+    pub prints_shapes: bool,
+    pub wants_verdict: bool,
+}
+
+impl Options {
+    /// Words of one kind, such as two sizes, are alternatives. A case must match each kind given.
+    pub fn parse(arguments: &[String]) -> Result<Self, String> {
+        let given = |word: &str| arguments.iter().any(|argument| argument == word);
+        let all = Case::all();
+        let mut cases = all.clone();
+        let mut known = Vec::new();
+        for kind in 0..3 {
+            let word_of = |case: &Case| case.words()[kind].clone();
+            if all.iter().any(|case| given(&word_of(case))) {
+                cases.retain(|case| given(&word_of(case)));
+            }
+            for word in all.iter().map(word_of) {
+                if !known.contains(&word) {
+                    known.push(word);
+                }
+            }
+        }
+        known.extend([SHAPES, NO_VERDICT].map(String::from));
+        if let Some(unknown) = arguments.iter().find(|word| !known.contains(word)) {
+            return Err(format!(
+                "no option {unknown}; there are: {}",
+                known.join(" ")
+            ));
+        }
+        if cases.is_empty() {
+            return Err(format!("no case matches all of: {}", arguments.join(" ")));
+        }
+        Ok(Self {
+            cases,
+            prints_shapes: given(SHAPES),
+            wants_verdict: !given(NO_VERDICT),
+        })
+    }
+}
