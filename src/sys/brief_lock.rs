@@ -1,6 +1,7 @@
 //! A lock that nobody waits for.
 
 use std::ops::DerefMut;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use try_lock::TryLock;
 
@@ -9,6 +10,10 @@ const TRIES: u32 = 256;
 
 /// It guards something that its callers can do without, and orders nothing in the protocol.
 pub(crate) struct BriefLock<T>(TryLock<T>);
+
+// None of the host program's code runs under it.
+impl<T> UnwindSafe for BriefLock<T> {}
+impl<T> RefUnwindSafe for BriefLock<T> {}
 
 impl<T> BriefLock<T> {
     pub(crate) fn new(value: T) -> Self {
