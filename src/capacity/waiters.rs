@@ -17,6 +17,8 @@ pub(crate) struct Request {
     pub(crate) least: Amount,
     /// It has no use for more than this.
     pub(crate) most: Amount,
+    /// How many records its call began with.
+    pub(crate) records: u32,
     /// Whether it sends runs or has a lane, and so fills room faster than others do.
     pub(crate) in_bulk: bool,
 }
@@ -36,6 +38,7 @@ struct Entry {
     least: Amount,
     /// The most that it has use for while it is in line, and its grant after that.
     room: Amount,
+    records: u32,
     is_thread: bool,
     notifier: Option<Notifier>,
 }
@@ -84,9 +87,9 @@ impl Waiters {
         self.entries.is_linked(key)
     }
 
-    fn fewest_records(&self) -> u64 {
-        let records = |key| self.entries[key].room.count;
-        self.shortest.map_or(u64::MAX, records)
+    fn fewest_records(&self) -> u32 {
+        let records = |key| self.entries[key].records;
+        self.shortest.map_or(u32::MAX, records)
     }
 
     #[inline]
@@ -101,10 +104,11 @@ impl Waiters {
         let key = self.entries.push_back(Entry {
             least: request.least,
             room: request.most,
+            records: request.records,
             is_thread,
             notifier: None,
         });
-        if request.most.count <= self.fewest_records() {
+        if request.records <= self.fewest_records() {
             self.shortest = Some(key);
         }
         key
@@ -118,7 +122,7 @@ impl Waiters {
     /// Grants the room that `occupied` leaves under `limit`, in order, as far as it goes.
     pub(super) fn serve(&mut self, occupied: Amount, limit: Amount, wakeups: &mut Wakeups) {
         let waiting = self.len();
-        let fewest = self.fewest_records();
+        let fewest = u64::from(self.fewest_records());
         while let Some(key) = self.entries.front() {
             let Entry { least, room, .. } = self.entries[key];
             let Some(free) = (occupied + self.grants.room).room_for(least, limit) else {

@@ -84,20 +84,12 @@ impl Progress {
     }
 
     /// Notes records that leave in no batch, and are delivered or lost at once.
-    pub(crate) fn remove(
-        &mut self,
-        count: u64,
-        tickets: Vec<Arc<Completion>>,
-        loss: Option<Loss>,
-        wakeups: &mut Wakeups,
-    ) {
+    pub(crate) fn remove(&mut self, count: u64, loss: Option<Loss>) {
         let start = self.in_flight.take(count, None);
         if let Some(loss) = loss {
             self.in_flight.lose(start, loss);
             self.discarded += if loss == Loss::NoConsumer { count } else { 0 };
         }
-        let error = self.stranded().or(loss.map(FlushError::from));
-        complete(tickets, &error.map_or(Ok(()), Err), wakeups);
     }
 
     /// Settles the open batch of `len` records at `start`, and returns its bytes.
@@ -138,14 +130,19 @@ impl Progress {
         self.flushes.reject(position, failure);
     }
 
-    /// Answers the tickets of queued records, if no poll will ever hand them out.
-    pub(crate) fn strand_tickets(&self, tickets: Vec<Arc<Completion>>, wakeups: &mut Wakeups) {
-        if let Some(error) = self.stranded() {
-            complete(tickets, &Err(error), wakeups);
-        }
+    /// Answers the tickets of records that will be in no batch. A failure that has stranded them
+    /// says more than a `loss`.
+    pub(crate) fn answer_tickets(
+        &self,
+        tickets: Vec<Arc<Completion>>,
+        loss: Option<Loss>,
+        wakeups: &mut Wakeups,
+    ) {
+        let error = self.stranded().or(loss.map(FlushError::from));
+        complete(tickets, &error.map_or(Ok(()), Err), wakeups);
     }
 
-    /// The same for the batch at `start`, which has come back.
+    /// Answers the tickets of the batch at `start`, which has come back, if no poll will take it.
     pub(crate) fn strand_batch(&mut self, start: u64, wakeups: &mut Wakeups) {
         if let (Some(error), Some(batch)) = (self.stranded(), self.in_flight.open_batch(start)) {
             complete(std::mem::take(&mut batch.tickets), &Err(error), wakeups);

@@ -81,7 +81,7 @@ impl Leases {
         Arc::strong_count(&self.recalls) > 1
     }
 
-    pub(super) fn begin_recall(&self) -> Recall {
+    pub(crate) fn begin_recall(&self) -> Recall {
         let _counted = Arc::clone(&self.recalls);
         Recall { _counted }
     }

@@ -3,7 +3,7 @@
 use super::parts::Queue;
 use crate::delivery::Loss;
 use crate::error::Failure;
-use crate::state::{Interest, Locked};
+use crate::state::{Interest, Locked, State};
 use crate::wait::{self, Deadline, Step};
 
 /// Returns the state with the turn free, and all records counted as queued.
@@ -49,9 +49,10 @@ pub(crate) fn drain<T>(queue: &Queue<T>) -> Vec<T> {
         // Drained records have no receipt, so nobody can vouch for them.
         let loss = queue.settings().acknowledged.then_some(Loss::Abandoned);
         state.release(popped.amount, false);
+        state.progress.remove(count, loss);
         state
             .progress
-            .remove(count, popped.tickets, loss, &mut state.wakeups);
+            .answer_tickets(popped.tickets, loss, &mut state.wakeups);
     }
     state.linger.advance(state.progress.taken(), observation);
     records
@@ -59,7 +60,7 @@ pub(crate) fn drain<T>(queue: &Queue<T>) -> Vec<T> {
 
 /// Closes the queue with an error. If that strands the backlog, its tickets get the error too.
 pub(crate) fn fail<T>(queue: &Queue<T>, failure: &Failure) {
-    if !queue.shared.fail(failure) {
+    if !queue.shared.fail(failure) || !queue.store.has_tickets() {
         return;
     }
     let mut state = lock_backlog(queue);
@@ -67,28 +68,30 @@ pub(crate) fn fail<T>(queue: &Queue<T>, failure: &Failure) {
     let count = state.capacity.queued().count;
     let turn = state.take_turn();
     let tickets = queue.store.take_tickets(count);
-    let state = &mut *turn.end();
-    state.progress.strand_tickets(tickets, &mut state.wakeups);
+    let State {
+        progress, wakeups, ..
+    } = &mut *turn.end();
+    progress.answer_tickets(tickets, None, wakeups);
 }
 
 /// Drops the records of a closed queue that has no consumer left.
 ///
 /// They are accounted for first, because a record's drop may call back into the queue.
 pub(crate) fn discard<T>(queue: &Queue<T>) {
-    let mut state = lock_backlog(queue);
-    let _returned = queue
-        .origin
-        .lose_returned(&queue.shared, &mut state, Loss::NoConsumer);
+    let loss = Loss::NoConsumer;
+    let mut locked = lock_backlog(queue);
+    let state = &mut *locked;
+    let _returned = queue.origin.lose_returned(&queue.shared, state, loss);
     let queued = state.capacity.queued();
-    let turn = state.take_turn();
-    let tickets = queue.store.take_tickets(queued.count);
-    let _records = queue.store.take_front();
-    let state = &mut *turn.end();
     if queued.count > 0 {
-        let loss = Some(Loss::NoConsumer);
         state.release(queued, false);
-        state
-            .progress
-            .remove(queued.count, tickets, loss, &mut state.wakeups);
+        state.progress.remove(queued.count, Some(loss));
     }
+    drop(locked);
+    queue.store.discard(queued.count, &|ticket| {
+        let State {
+            progress, wakeups, ..
+        } = &mut *queue.lock();
+        progress.answer_tickets(vec![ticket], Some(loss), wakeups);
+    });
 }

@@ -81,18 +81,13 @@ fn block<T>(queue: &Queue<T>, offer: &mut impl Offer<T>, timeout: Duration) -> V
 
 /// Offers once, for a destructor. If the record is refused, the stream will end in `cause`.
 pub(crate) fn or_cut_short<T>(queue: &Queue<T>, offer: &mut impl Offer<T>, cause: &'static str) {
-    // Unlike a try, this waits for a busy lane, whose lease may have the room.
-    let (mut op, mut recall) = (
-        EnqueueOp::new(queue, Runtime::Standard, Duration::ZERO, Yields::NONE),
-        None,
-    );
-    let verdict = wait::block(None, |waiter| match op.attempt(offer, waiter) {
-        Step::Done(Err(Refusal::Full)) if !queue.recall(&mut queue.lock(), &mut recall) => {
-            Step::Retry
-        }
-        step => step,
-    });
-    if verdict.is_err() && blocking(queue, offer, Duration::ZERO).is_err() {
+    if blocking(queue, offer, Duration::ZERO).is_ok() {
+        return;
+    }
+    // A busy lane may have had the room. While this recall lasts, no lane gets it again.
+    let (state, _recall) = queue.lock_recalled();
+    drop(state);
+    if blocking(queue, offer, Duration::ZERO).is_err() {
         queue.shared.defer_failure(cause);
     }
 }
@@ -163,18 +158,18 @@ impl<'q, T> EnqueueOp<'q, T> {
                 Ok(()) => self.yields.refill(),
                 Err(Obstacle::Busy) => return Step::Retry,
                 Err(Obstacle::Refused(Refusal::Full)) if may_wait => {
-                    if self.place.is_some()
-                        || !self.yields.any_left()
-                        || !state.capacity.has_records()
-                    {
+                    let may_yield = self.yields.any_left() && state.capacity.has_records();
+                    if may_yield || !waiter.is_thread() {
+                        state.readiness.note_refusal();
+                    }
+                    if self.place.is_some() || !may_yield {
                         let wakeups = &mut state.wakeups;
                         state
                             .capacity
                             .wait(request, &mut self.place, waiter, wakeups);
                         return Step::Wait(self.deadline);
                     }
-                    // This makes a batch due, so room is likely to come before a sleep would end.
-                    state.readiness.note_refusal();
+                    // A batch is due now, so room is likely to come before a sleep would end.
                     drop(locked);
                     self.yields.spend(&shared.yielder);
                 }

@@ -21,16 +21,9 @@ impl FlushCursor {
 
 /// Ends the batch here.
 pub(crate) fn cut<T>(queue: &Queue<T>) {
-    let mut recall = None;
-    wait::block(None, |_| {
-        let mut state = queue.lock();
-        if !queue.recall(&mut state, &mut recall) {
-            return Step::Retry;
-        }
-        queue.store.cut();
-        state.hurry();
-        Step::Done(())
-    });
+    let (mut state, _) = queue.lock_recalled();
+    queue.store.cut();
+    state.hurry();
 }
 
 pub(crate) fn blocking<T>(queue: &Queue<T>, cursor: &FlushCursor, timeout: Duration) -> Outcome {

@@ -69,6 +69,7 @@ impl<T> Offer<T> for Record<'_, T> {
         self.slot.is_some().then(|| Request {
             least: Amount::one(self.size),
             most: Amount::one(self.size),
+            records: 1,
             in_bulk: self.in_bulk,
         })
     }

@@ -8,6 +8,7 @@ use crate::capacity::{Budget, LimitValues};
 use crate::lanes::{Lanes, Recall, Stages};
 use crate::state::{Locked, Settings, Shared, State};
 use crate::storage::{Sizer, Store};
+use crate::wait::{self, Step};
 
 /// The largest record that is worth keeping in registers, in bytes.
 const IN_REGISTERS: usize = 128;
@@ -35,7 +36,7 @@ impl<T> Queue<T> {
     ) -> Arc<Self> {
         let shared = Arc::new(Shared::new(settings, limits));
         let budget = shared.lock().capacity.budget();
-        let store = Store::new(limits.slots());
+        let store = Store::new(limits.slots(), limits.batch().count as usize);
         Arc::new(Self {
             origin: Arc::new(Origin::new(store.cache())),
             stages: Stages::default(),
@@ -78,11 +79,24 @@ impl<T> Queue<T> {
         recall.is_none()
     }
 
+    /// Returns the state with no lease out. None starts until the `Recall` is dropped.
+    pub(super) fn lock_recalled(&self) -> (Locked<'_>, Recall) {
+        let mut recall = None;
+        wait::block(None, |_| {
+            let mut state = self.lock();
+            if !self.recall(&mut state, &mut recall) {
+                return Step::Retry;
+            }
+            let recall = state.leases.begin_recall();
+            Step::Done((state, recall))
+        })
+    }
+
     /// What every async call does first.
     #[cfg(feature = "async")]
     #[inline]
     pub(crate) fn cooperate(&self) -> impl Future<Output = ()> + use<T> {
-        crate::wait::cooperate(self.settings().runtime)
+        wait::cooperate(self.settings().runtime)
     }
 
     #[inline]

@@ -12,6 +12,8 @@ pub(crate) struct Run<'a, T> {
     vector: &'a mut Vec<T>,
     /// The capacity that the caller's vector is to keep.
     capacity: usize,
+    /// How many records it began with.
+    records: u32,
     /// The records that are still to go.
     rest: Option<Box<Chunk<T>>>,
     /// Whether the records have to be accepted all at once.
@@ -39,6 +41,7 @@ impl<'a, T> Run<'a, T> {
             store: &queue.store,
             vector,
             capacity,
+            records: u32::try_from(len).unwrap_or(u32::MAX),
             whole: false,
         };
         if let Some(chunk) = &mut run.rest {
@@ -74,6 +77,7 @@ impl<T> Offer<T> for Run<'_, T> {
         Some(Request {
             least,
             most,
+            records: self.records,
             in_bulk: true,
         })
     }

@@ -1,5 +1,6 @@
 //! The ring, with its two ends.
 
+use std::collections::VecDeque;
 use std::hint::black_box;
 use std::sync::Arc;
 
@@ -13,7 +14,10 @@ use crate::amount::Amount;
 use crate::delivery::Completion;
 use crate::error::ConfigError;
 use crate::sys::Ordering::Relaxed;
-use crate::sys::{AtomicU32, Backoff, Mutex, Ring};
+use crate::sys::{AtomicBool, AtomicU32, Backoff, Mutex, Ring};
+
+/// The most entries that the front has memory for at first.
+const FIRST_FRONT: usize = 2048;
 
 pub(crate) struct Store<T> {
     ring: Ring<Entry<T>>,
@@ -21,19 +25,24 @@ pub(crate) struct Store<T> {
     /// The epoch of new entries. It is relaxed: an enqueue that is ordered against a cut is so by
     /// its caller's own synchronization, and one that is not may fall on either side.
     epoch: AtomicU32,
+    /// Whether a record with a ticket has ever been offered. That is stored before the record is
+    /// admitted, so whoever has counted the record sees it.
+    has_tickets: AtomicBool,
     cache: Arc<BufferCache<T>>,
     /// Only the one thread that may pop locks this, so it is never contended.
     front: CachePadded<Mutex<Front<T>>>,
 }
 
 impl<T> Store<T> {
-    pub(crate) fn new(slots: usize) -> Self {
+    pub(crate) fn new(slots: usize, batch: usize) -> Self {
         let mut front = Front::default();
-        front.entries.reserve_exact(1);
+        // If this fails, the front grows when it is used.
+        _ = front.entries.try_reserve_exact(batch.min(FIRST_FRONT));
         Self {
             ring: Ring::new(slots),
             slots,
             epoch: AtomicU32::new(0),
+            has_tickets: AtomicBool::new(false),
             cache: Arc::new(BufferCache::new(slots * Entry::<T>::SLOT)),
             front: Mutex::new(front).into(),
         }
@@ -126,6 +135,10 @@ impl<T> Store<T> {
     /// has stopped at a gap.
     pub(crate) fn pop_ahead(&self, count: u64) -> bool {
         let mut front = self.front.lock();
+        if front.count == 0 {
+            // This moves the deque's start back to memory that is in the cache.
+            front.entries.clear();
+        }
         while front.count < count {
             match self.ring.pop() {
                 Some(entry) => front.push_back(entry),
@@ -170,6 +183,18 @@ impl<T> Store<T> {
         reader.popped
     }
 
+    #[inline]
+    pub(crate) fn expect_tickets(&self) {
+        if !self.has_tickets() {
+            self.has_tickets.store(true, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_tickets(&self) -> bool {
+        self.has_tickets.load(Relaxed)
+    }
+
     /// Takes the tickets off the last `count` records of a closed queue.
     pub(crate) fn take_tickets(&self, count: u64) -> Vec<Arc<Completion>> {
         let mut backoff = Backoff::default();
@@ -181,9 +206,48 @@ impl<T> Store<T> {
         entries.iter_mut().filter_map(Entry::take_ticket).collect()
     }
 
-    /// Gives the caller the records that were popped ahead, to drop.
-    pub(crate) fn take_front(&self) -> impl Sized + use<T> {
-        std::mem::take(&mut *self.front.lock())
+    /// Pops the last `count` records of a closed queue, and drops each where it is. Their tickets
+    /// go to `answer`.
+    pub(crate) fn discard(&self, count: u64, answer: &dyn Fn(Arc<Completion>)) {
+        let front = std::mem::take(&mut *self.front.lock()).entries;
+        let ring = &self.ring;
+        Discard {
+            ring,
+            front,
+            left: count,
+            answer,
+        }
+        .run();
+    }
+}
+
+/// If a record panics in its drop, the rest are still dropped, as in a `Vec`.
+struct Discard<'s, T> {
+    ring: &'s Ring<Entry<T>>,
+    front: VecDeque<Entry<T>>,
+    left: u64,
+    answer: &'s dyn Fn(Arc<Completion>),
+}
+
+impl<T> Discard<'_, T> {
+    fn run(&mut self) {
+        let mut backoff = Backoff::default();
+        while self.left > 0 {
+            match &mut self.front.pop_front().or_else(|| self.ring.pop()) {
+                Some(entry) => {
+                    self.left -= entry.len();
+                    entry.take_ticket().into_iter().for_each(self.answer);
+                }
+                // An enqueue was admitted before the close, and is about to push.
+                None => backoff.snooze(),
+            }
+        }
+    }
+}
+
+impl<T> Drop for Discard<'_, T> {
+    fn drop(&mut self) {
+        self.run();
     }
 }
 

@@ -7,6 +7,7 @@ use std::task::{Poll, ready};
 use super::clock::Runtime;
 use super::timer::Timer;
 use super::waiter::{Step, Waiter};
+use crate::sys::YIELDS;
 
 /// Makes an attempt each time that it is polled, until one is done.
 pub(crate) fn suspend<R>(
@@ -14,6 +15,7 @@ pub(crate) fn suspend<R>(
     mut attempt: impl FnMut(&mut Waiter) -> Step<R> + Unpin,
 ) -> impl Future<Output = R> + Unpin {
     let mut timer = Timer::new(runtime);
+    let mut retries = 0u8;
     poll_fn(move |cx| {
         loop {
             let mut waiter = Waiter::Task(Some(cx.waker().clone()));
@@ -21,6 +23,11 @@ pub(crate) fn suspend<R>(
                 Step::Done(result) => return Poll::Ready(result),
                 Step::Wait(deadline) => ready!(timer.poll(deadline, cx)),
                 Step::Retry => {
+                    retries = retries.saturating_add(1);
+                    if retries > 2 * YIELDS {
+                        // The other producer has lost its core, perhaps to this thread.
+                        std::thread::yield_now();
+                    }
                     cx.waker().wake_by_ref();
                     return Poll::Pending;
                 }

@@ -1,4 +1,5 @@
-//! A record of 256 KiB, all of it inline, passes on a stack of 2 MiB.
+//! A record of 256 KiB, all of it inline, passes on a stack of 2 MiB. Without optimization each move
+//! is a copy, also inside `ArrayQueue`, and the record may have a quarter of that size.
 
 use std::process::Command;
 
@@ -8,9 +9,15 @@ use super::*;
 
 const SLOTS: usize = 32;
 
-type Large = [u8; 256 << 10];
+const SIZE: usize = if cfg!(debug_assertions) {
+    64 << 10
+} else {
+    256 << 10
+};
 
-static RECORD: Large = [7; 256 << 10];
+type Large = [u8; SIZE];
+
+static RECORD: Large = [7; SIZE];
 
 fn on_stack<R: Send>(bytes: usize, work: impl FnOnce() -> R + Send) -> R {
     let builder = thread::Builder::new().stack_size(bytes);

@@ -10,7 +10,7 @@ use futures::executor::block_on;
 
 use super::audit::{Label, Record};
 use super::{End, Round};
-use crate::common::task::Task;
+use crate::common::poll_once;
 use crate::common::{panic_quietly, poll_once};
 
 struct Writer<'r> {
@@ -76,7 +76,7 @@ pub(super) fn write(round: &Round, id: usize, mut producer: Producer<Record>, rn
 /// Starts an enqueue. If it has to wait, it is left alone for a while, and then finished or dropped.
 fn neglect(enqueue: impl Future, rng: &mut Rng) {
     let mut enqueue = Box::pin(enqueue);
-    if Task::new(&mut enqueue).poll().is_pending() {
+    if poll_once(&mut enqueue).is_pending() {
         std::thread::sleep(Duration::from_micros(rng.u64(..200)));
         if rng.bool() {
             block_on(enqueue);
