@@ -10,7 +10,6 @@ use futures::executor::block_on;
 
 use super::audit::{Label, Record};
 use super::{End, Round};
-use crate::common::poll_once;
 use crate::common::{panic_quietly, poll_once};
 
 struct Writer<'r> {
