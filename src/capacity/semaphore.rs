@@ -60,7 +60,7 @@ impl Semaphore {
             peak: Amount::ZERO,
             issuer: Issuer::default(),
             waiters: Waiters::default(),
-            shares: Shares::default(),
+            shares: Shares::new(),
             closed: false,
         }
     }
@@ -262,6 +262,13 @@ impl Semaphore {
         self.shares.end_round();
     }
 
+    /// Notes that a consumer has nothing to do. Unless others hold the room, none is scarce.
+    pub(crate) fn note_idle_sink(&mut self) {
+        if !self.holds_bytes() {
+            self.shares.end_round();
+        }
+    }
+
     /// Puts a producer that `acquire` has just refused in line, unless it is there already.
     #[inline]
     pub(crate) fn wait(
@@ -298,7 +305,7 @@ impl Semaphore {
         debug_assert!(self.issuer.is_withdrawn() && !self.has_leases());
         let (occupied, limit) = (self.occupied(), self.limits.queue());
         self.waiters.serve(occupied, limit, wakeups);
-        if !self.has_waiters() {
+        if !self.has_waiters() && !self.waiters.was_brief() {
             let producers = self.grants().waiters;
             self.shares.start_round(limit - occupied, producers);
         }

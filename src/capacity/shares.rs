@@ -11,20 +11,24 @@
 //! the round if they take nothing. One that may not wait takes whatever is free.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use crate::amount::Amount;
 
 /// A round ends after this many releases that have found nobody in line.
 const RELEASES: u32 = 16;
 
-/// It numbers the rounds of all queues, and orders nothing.
-static ROUNDS: AtomicU64 = AtomicU64::new(1);
+/// A thread keeps count for this many queues apart.
+const QUEUES: usize = 8;
+
+/// These number the queues, and the rounds of all of them. They order nothing.
+static NEXT_QUEUE: AtomicUsize = AtomicUsize::new(0);
+static NEXT_ROUND: AtomicU64 = AtomicU64::new(1);
 
 thread_local! {
     /// A round, and what this thread has taken in bulk during it. Tasks that share a thread run one
     /// after the other, and each starts the count again when it collects its grant.
-    static TAKEN: Cell<(u64, Amount)> = const { Cell::new((0, Amount::ZERO)) };
+    static TAKEN: [Cell<(u64, Amount)>; QUEUES] = const { [const { Cell::new((0, Amount::ZERO)) }; QUEUES] };
 }
 
 struct Round {
@@ -33,19 +37,28 @@ struct Round {
     share: Amount,
 }
 
-#[derive(Default)]
 pub(super) struct Shares {
+    /// Its index in `TAKEN`.
+    queue: usize,
     round: Option<Round>,
     /// It counts down from the last time that the line was served.
     releases_left: u32,
 }
 
 impl Shares {
+    pub(super) fn new() -> Self {
+        Self {
+            queue: NEXT_QUEUE.fetch_add(1, Relaxed) % QUEUES,
+            round: None,
+            releases_left: 0,
+        }
+    }
+
     /// Divides `room` among `producers`, unless this is the first line in a while.
     pub(super) fn start_round(&mut self, room: Amount, producers: u64) {
         let is_contended = std::mem::replace(&mut self.releases_left, RELEASES) > 0;
         self.round = is_contended.then(|| Round {
-            number: ROUNDS.fetch_add(1, Relaxed),
+            number: NEXT_ROUND.fetch_add(1, Relaxed),
             producers,
             share: room.divided_by(producers) + Amount::new(1, 1),
         });
@@ -86,28 +99,29 @@ impl Shares {
 
     /// What this thread may still take in bulk.
     pub(super) fn ration(&self) -> Amount {
-        let left = |round: &Round| round.share - round.taken();
+        let left = |round: &Round| round.share - self.taken(round);
         self.rationed_round().map_or(Amount::UNLIMITED, left)
     }
 
     pub(super) fn take_ration(&self, amount: Amount) {
-        if let Some(round) = self.rationed_round() {
-            TAKEN.set((round.number, round.taken() + amount));
-        }
+        self.set_taken(|taken| taken + amount);
     }
 
     pub(super) fn renew_ration(&self) {
-        if let Some(round) = self.rationed_round() {
-            TAKEN.set((round.number, Amount::ZERO));
+        self.set_taken(|_| Amount::ZERO);
+    }
+
+    fn taken(&self, round: &Round) -> Amount {
+        match TAKEN.with(|all| all[self.queue].get()) {
+            (number, taken) if number == round.number => taken,
+            _ => Amount::ZERO,
         }
     }
-}
 
-impl Round {
-    fn taken(&self) -> Amount {
-        match TAKEN.get() {
-            (number, taken) if number == self.number => taken,
-            _ => Amount::ZERO,
+    fn set_taken(&self, change: impl FnOnce(Amount) -> Amount) {
+        if let Some(round) = self.rationed_round() {
+            let taken = change(self.taken(round));
+            TAKEN.with(|all| all[self.queue].set((round.number, taken)));
         }
     }
 }

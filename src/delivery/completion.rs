@@ -8,6 +8,9 @@ use crate::error::FlushError;
 use crate::sys::Mutex;
 use crate::wait::{Deadline, Notifier, Runtime, Signal, Wakeups};
 
+/// The tickets of a batch, each with the index of its record.
+pub(crate) type Tickets = Vec<(usize, Arc<Completion>)>;
+
 /// It has a lock of its own, so that waiting for a ticket never touches the queue's.
 #[derive(Default)]
 pub(crate) struct Completion(Mutex<Cell>);

@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
-use super::completion::Completion;
+use super::completion::Tickets;
 use super::fate::Loss;
 
 /// Memory for this many entries is kept, however few batches are out.
@@ -13,7 +12,7 @@ const KEPT_ENTRIES: usize = 128;
 /// What is remembered of a batch until it is settled.
 pub(super) struct OpenBatch {
     pub(super) bytes: u64,
-    pub(super) tickets: Vec<Arc<Completion>>,
+    pub(super) tickets: Tickets,
 }
 
 struct Entry {

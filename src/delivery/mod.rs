@@ -20,7 +20,7 @@ mod in_flight;
 mod progress;
 mod rejections;
 
-pub(crate) use self::completion::Completion;
+pub(crate) use self::completion::{Completion, Tickets};
 pub(crate) use self::fate::{Fate, Loss, Outcome};
 pub(crate) use self::progress::Progress;
 pub(crate) use self::rejections::Reported;

@@ -2,9 +2,8 @@
 
 use std::hint::black_box;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
-use super::completion::Completion;
+use super::completion::Tickets;
 use super::fate::{Fate, Loss, Outcome};
 use super::flushes::Flushes;
 use super::in_flight::{InFlight, OpenBatch};
@@ -69,7 +68,7 @@ impl Progress {
     pub(crate) fn hand_out(
         &mut self,
         amount: Amount,
-        tickets: Vec<Arc<Completion>>,
+        tickets: Tickets,
         awaits_ack: bool,
         wakeups: &mut Wakeups,
     ) -> u64 {
@@ -134,7 +133,7 @@ impl Progress {
     /// says more than a `loss`.
     pub(crate) fn answer_tickets(
         &self,
-        tickets: Vec<Arc<Completion>>,
+        tickets: Tickets,
         loss: Option<Loss>,
         wakeups: &mut Wakeups,
     ) {
@@ -235,10 +234,15 @@ impl Progress {
     }
 }
 
-fn complete(tickets: Vec<Arc<Completion>>, outcome: &Outcome, wakeups: &mut Wakeups) {
+fn complete(tickets: Tickets, outcome: &Outcome, wakeups: &mut Wakeups) {
     // Reading all cells first lets their cache misses overlap, which under their locks they cannot.
-    black_box(tickets.iter().map(Arc::strong_count).sum::<usize>());
-    for ticket in tickets {
+    black_box(
+        tickets
+            .iter()
+            .map(|(_, ticket)| std::sync::Arc::strong_count(ticket))
+            .sum::<usize>(),
+    );
+    for (_, ticket) in tickets {
         ticket.complete(outcome, wakeups);
     }
 }

@@ -175,11 +175,11 @@ impl<T> LaneState<T> {
         // Each lane gets a part of what the others leave of half the queue. So leases together
         // stay well under the limits, and many lanes come to have equal parts.
         let unleased = capacity.limits().queue().divided_by(2) - capacity.leased();
-        let largest = unleased.divided_by(4).min(capacity.limits().batch());
+        let largest = unleased.divided_by(2).min(capacity.limits().batch());
         let wish = self.wish.max(first.times(FIRST_LEASE));
         let lease = wish.min(largest).min(most).min(capacity.leasable());
         if !is_worthwhile(lease) || leases.is_recalling() {
-            self.skips = if is_worthwhile(largest) {
+            self.skips = if is_worthwhile(largest) && !leases.is_recalling() {
                 0
             } else {
                 UNLEASED_RECORDS

@@ -3,7 +3,7 @@
 use super::parts::Queue;
 use crate::delivery::Loss;
 use crate::error::Failure;
-use crate::state::{Interest, Locked, State};
+use crate::state::{Interest, Locked};
 use crate::wait::{self, Deadline, Step};
 
 /// Returns the state with the turn free, and all records counted as queued.
@@ -42,7 +42,7 @@ pub(crate) fn drain<T>(queue: &Queue<T>) -> Vec<T> {
     let len = returned.iter().map(Vec::len).sum::<usize>() + count as usize;
     let mut records = Vec::with_capacity(len);
     returned.into_iter().for_each(|batch| records.extend(batch));
-    let popped = queue.store.pop_all(count, &mut records);
+    let (records, popped) = queue.store.pop_all(count, records);
     let state = &mut *turn.end();
 
     if count > 0 {
@@ -60,18 +60,24 @@ pub(crate) fn drain<T>(queue: &Queue<T>) -> Vec<T> {
 
 /// Closes the queue with an error. If that strands the backlog, its tickets get the error too.
 pub(crate) fn fail<T>(queue: &Queue<T>, failure: &Failure) {
-    if !queue.shared.fail(failure) || !queue.store.has_tickets() {
-        return;
+    if queue.shared.fail(failure) && queue.store.has_tickets() {
+        let mut state = lock_backlog(queue);
+        queue.origin.strand_returned(&mut state);
+        answer_tickets(queue, state, None);
     }
-    let mut state = lock_backlog(queue);
-    queue.origin.strand_returned(&mut state);
+}
+
+/// Answers the tickets of all records that a closed queue has.
+fn answer_tickets<'q, T>(queue: &Queue<T>, state: Locked<'q>, loss: Option<Loss>) -> Locked<'q> {
     let count = state.capacity.queued().count;
     let turn = state.take_turn();
     let tickets = queue.store.take_tickets(count);
-    let State {
-        progress, wakeups, ..
-    } = &mut *turn.end();
-    progress.answer_tickets(tickets, None, wakeups);
+    let mut locked = turn.end();
+    let state = &mut *locked;
+    state
+        .progress
+        .answer_tickets(tickets, loss, &mut state.wakeups);
+    locked
 }
 
 /// Drops the records of a closed queue that has no consumer left.
@@ -79,19 +85,19 @@ pub(crate) fn fail<T>(queue: &Queue<T>, failure: &Failure) {
 /// They are accounted for first, because a record's drop may call back into the queue.
 pub(crate) fn discard<T>(queue: &Queue<T>) {
     let loss = Loss::NoConsumer;
-    let mut locked = lock_backlog(queue);
-    let state = &mut *locked;
-    let _returned = queue.origin.lose_returned(&queue.shared, state, loss);
+    let mut state = lock_backlog(queue);
+    if queue.store.has_tickets() {
+        state = answer_tickets(queue, state, Some(loss));
+    }
+    let _returned = queue.origin.lose_returned(&queue.shared, &mut state, loss);
     let queued = state.capacity.queued();
     if queued.count > 0 {
         state.release(queued, false);
         state.progress.remove(queued.count, Some(loss));
     }
-    drop(locked);
-    queue.store.discard(queued.count, &|ticket| {
-        let State {
-            progress, wakeups, ..
-        } = &mut *queue.lock();
-        progress.answer_tickets(vec![ticket], Some(loss), wakeups);
-    });
+    // A failure that comes while the records are dropped must not find them.
+    let turn = state.take_turn();
+    let records = queue.store.detach(queued.count);
+    drop(turn);
+    drop(records);
 }

@@ -76,7 +76,12 @@ impl<'q, T> FlushOp<'q, T> {
         let out_of_time = self.runtime.has_passed(self.deadline);
         let state = &mut *self.queue.lock();
         if self.started.is_none() && !self.queue.recall(state, &mut self.recall) {
-            return Step::Retry;
+            if !out_of_time {
+                return Step::Retry;
+            }
+            // The busy lane has a record that is not delivered.
+            state.hurry();
+            return Step::Done(Err(FlushError::Timeout));
         }
         let (place, reported) = *self.started.get_or_insert_with(|| {
             // The target counts admissions. A record whose enqueue has returned lies before it in

@@ -36,7 +36,7 @@ impl<T> Queue<T> {
     ) -> Arc<Self> {
         let shared = Arc::new(Shared::new(settings, limits));
         let budget = shared.lock().capacity.budget();
-        let store = Store::new(limits.slots(), limits.batch().count as usize);
+        let store = Store::new(limits.slots());
         Arc::new(Self {
             origin: Arc::new(Origin::new(store.cache())),
             stages: Stages::default(),

@@ -99,8 +99,8 @@ impl<'q, T> PollOp<'q, T> {
     fn attempt(&mut self, waiter: &mut Waiter) -> Step<Polled<T>> {
         let shared = &*self.queue.shared;
         loop {
-            while self.may_yield() && !shared.outlook.has_batch() {
-                self.yields.spend(&shared.yielder);
+            while self.yields.any_left() && !shared.outlook.has_batch() {
+                self.pause();
             }
             // This is read before the lock, so that records which are not counted yet came later.
             let now = self.runtime.now();
@@ -113,17 +113,25 @@ impl<'q, T> PollOp<'q, T> {
                     self.leave(&mut state);
                     return Step::Retry;
                 }
-                Plan::Wait(_) if self.place.is_none() && self.may_yield() => {
+                Plan::Wait(_) if self.is_watching() => {
                     drop(state);
-                    self.yields.spend(&shared.yielder);
+                    self.pause();
                 }
                 Plan::Wait(timer) => return self.wait(&mut state, timer, now, waiter),
             }
         }
     }
 
-    fn may_yield(&self) -> bool {
-        self.yields.any_left() && !self.runtime.has_passed(self.deadline)
+    fn pause(&mut self) {
+        if self.runtime.has_passed(self.deadline) {
+            self.yields = Yields::NONE;
+        }
+        self.yields.spend(&self.queue.shared.yielder);
+    }
+
+    /// Whether it yields and looks again if no batch is due, instead of going to sleep.
+    fn is_watching(&self) -> bool {
+        self.place.is_none() && self.yields.any_left()
     }
 
     fn plan(&mut self, state: &mut State, now: Instant) -> Plan {
@@ -140,12 +148,12 @@ impl<'q, T> PollOp<'q, T> {
         let timer = self.timer(state, now);
         let is_ripe = timer.is_due_at(now);
         let is_tick = is_ripe && self.queue.settings().dispatch_interval.is_some();
-        let lacks_records = is_ripe || state.is_urgent() || state.may_be_full();
-        let has_batch = state
-            .capacity
-            .queued()
-            .reaches(state.capacity.limits().batch());
-        let needs_lanes = is_tick || (lacks_records && !(has_batch && (is_ripe || state.is_due())));
+        let needs_lanes = if is_ripe || state.is_urgent() {
+            is_tick || !state.has_batch()
+        } else {
+            // While it can yield, lanes are likely to push the rest of a batch by themselves.
+            !self.is_watching() && state.may_be_full() && !state.is_full()
+        };
         if needs_lanes && !self.queue.recall(state, &mut self.recall) {
             return Plan::Retry;
         }
@@ -158,7 +166,11 @@ impl<'q, T> PollOp<'q, T> {
         if is_ripe || state.is_hurried() {
             Plan::Pop(OnGap::EndBatch)
         } else if state.is_full() {
-            Plan::Pop(OnGap::Wait)
+            Plan::Pop(if state.is_urgent() {
+                OnGap::EndBatch
+            } else {
+                OnGap::Wait
+            })
         } else if !state.is_due() {
             if state.wants_head_start() {
                 Plan::PopAhead
@@ -199,6 +211,7 @@ impl<'q, T> PollOp<'q, T> {
         now: Instant,
         waiter: &mut Waiter,
     ) -> Step<Polled<T>> {
+        state.capacity.note_idle_sink();
         let is_out_of_time = self.deadline.is_due_at(now);
         if is_out_of_time && !state.is_turn_taken() {
             self.leave(state);
@@ -209,7 +222,7 @@ impl<'q, T> PollOp<'q, T> {
             // Only with the turn can a poll that is out of time take what there is. The consumer
             // that has it is busy, so this wait needs no deadline.
             (Interest::Turn, Deadline::Never)
-        } else if self.mode == Mode::Linger || has_ticks {
+        } else if self.mode == Mode::Linger || has_ticks || state.linger.was_overtaken() {
             let has_timer = timer.is_some();
             (Interest::Linger { has_timer }, self.deadline)
         } else {
@@ -248,11 +261,10 @@ impl<'q, T> PollOp<'q, T> {
 
     /// Pops what there is of a batch that will soon be due, while producers add the rest.
     fn pop_ahead(&mut self, mut state: Locked<'q>) {
-        self.leave(&mut state);
         state.readiness.note_head_start();
-        let count = state.capacity.queued().count;
+        let limit = state.capacity.limits().batch();
         let _turn = state.take_turn();
-        self.queue.store.pop_ahead(count);
+        self.queue.store.pop_ahead(limit, OnGap::Wait);
         self.yields.refill();
     }
 
@@ -270,12 +282,12 @@ impl<'q, T> PollOp<'q, T> {
             ..
         } = self.queue;
         self.leave(&mut state);
-        if state.capacity.has_leases() {
+        if state.leases.take_ended() || state.capacity.has_leases() {
             state.linger.overtake();
-            if state.linger.needs_observation(now) {
-                // This keeps a record from staying in a quiet lane while others fill every batch.
-                self.queue.recall(&mut state, &mut None);
-            }
+        }
+        if state.capacity.has_leases() && state.linger.needs_observation(state.end(), now) {
+            // This keeps a record from staying in a quiet lane while others fill every batch.
+            self.queue.recall(&mut state, &mut None);
         }
         let observation = state.observe(now);
         let queued = Amount::new(state.capacity.queued().count, u64::MAX);
@@ -283,12 +295,7 @@ impl<'q, T> PollOp<'q, T> {
 
         let turn = state.take_turn();
         // A task does not wait at a gap, because that would hold its thread.
-        let needed = if on_gap == OnGap::Wait {
-            limit.count
-        } else {
-            1
-        };
-        if !waiter.is_thread() && !store.pop_ahead(needed) {
+        if !waiter.is_thread() && !store.pop_ahead(limit, on_gap) {
             return Step::Retry;
         }
         let (records, popped) = store.pop_batch(limit, on_gap);

@@ -86,14 +86,14 @@ impl<T> Offer<T> for Run<'_, T> {
         let Some(mut rest) = self.rest.take() else {
             return Amount::ZERO;
         };
-        let front = rest.front(room);
-        if front == rest.amount() && !self.is_buffer_borrowed() {
+        let piece = rest.piece(room);
+        if piece == rest.amount() && !self.is_buffer_borrowed() {
             store.push_chunk(rest);
         } else {
-            store.push_front(front, &mut rest);
+            store.push_piece(piece, &mut rest);
             self.rest = Some(rest);
         }
-        front
+        piece
     }
 }
 

@@ -9,9 +9,9 @@ use std::time::Duration;
 use crate::sys::Instant;
 use crate::wait::Deadline;
 
-/// While leases are out, a poll recalls them after this many batches, or this long after the last
+/// While leases are out, a poll recalls them this many records or this long after the last
 /// observation. Recalling for every batch would send each lane to the lock as often.
-const UNOBSERVED_BATCHES: u32 = 8;
+const UNOBSERVED_RECORDS: u64 = 16_000;
 const UNOBSERVED_TIME: Duration = Duration::from_millis(1);
 
 /// Records from position `end` on arrived after `time`.
@@ -28,8 +28,8 @@ pub(crate) struct LingerClock {
     since: Instant,
     /// Once the consumers have passed the end of this, its time becomes `since`.
     next: Option<Observation>,
-    /// How many batches have left, since the last observation, while lanes held older records.
-    unobserved: u32,
+    /// The end of the latest observation.
+    observed: u64,
     /// Whether a record that is waiting may be older than one that has left.
     was_overtaken: bool,
     /// Whether that goes for a record beyond the end of `next`.
@@ -44,7 +44,7 @@ impl LingerClock {
             origin: now,
             since: now,
             next: None,
-            unobserved: 0,
+            observed: 0,
             was_overtaken: false,
             overtaken_beyond_next: false,
             is_watching: false,
@@ -55,7 +55,6 @@ impl LingerClock {
     pub(crate) fn restart(&mut self, now: Instant) {
         self.since = now;
         self.next = None;
-        self.unobserved = 0;
         self.was_overtaken = false;
         self.overtaken_beyond_next = false;
     }
@@ -73,15 +72,14 @@ impl LingerClock {
         self.was_overtaken
     }
 
-    pub(crate) fn needs_observation(&self, now: Instant) -> bool {
+    pub(crate) fn needs_observation(&self, end: u64, now: Instant) -> bool {
         let last = self.next.map_or(self.since, |next| next.time);
-        self.unobserved >= UNOBSERVED_BATCHES
+        end >= self.observed + UNOBSERVED_RECORDS
             || now.saturating_duration_since(last) >= UNOBSERVED_TIME
     }
 
     /// Notes that a batch leaves while lanes hold records.
     pub(crate) fn overtake(&mut self) {
-        self.unobserved = self.unobserved.saturating_add(1);
         self.was_overtaken = true;
         self.overtaken_beyond_next = self.next.is_some();
     }
@@ -94,12 +92,9 @@ impl LingerClock {
         }
         match latest {
             Some(latest) if taken >= latest.end => self.restart(latest.time),
-            Some(latest) => {
-                self.next.get_or_insert(latest);
-                self.unobserved = 0;
-            }
-            None => {}
+            _ => self.next = self.next.or(latest),
         }
+        self.observed = latest.map_or(self.observed, |latest| latest.end);
     }
 
     /// When the oldest record will have waited `interval`.

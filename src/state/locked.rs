@@ -11,7 +11,7 @@ use super::settings::Settings;
 use crate::capacity::LimitValues;
 use crate::error::ConfigError;
 use crate::sys::{Mutex, MutexGuard, Yielder};
-use crate::wait::Round;
+use crate::wait::Jobs;
 
 /// The part of a queue that holds no records.
 pub(crate) struct Shared {
@@ -29,7 +29,7 @@ impl Shared {
             settings,
             outlook: Outlook::new(state.capacity.budget()),
             state: Mutex::new(state).into(),
-            yielder: Yielder::new().into(),
+            yielder: Yielder::new(limits.batch().count).into(),
             counters: CachePadded::default(),
         }
     }
@@ -50,12 +50,12 @@ impl Shared {
 
     #[inline(never)]
     fn run_wakeups<'s>(&'s self, mut state: MutexGuard<'s, State>) {
-        let mut round = Round::default();
+        let mut group = Jobs::default();
         loop {
-            state.wakeups.fill(&mut round);
+            state.wakeups.fill(&mut group);
             let is_last = state.wakeups.is_empty();
             drop(state);
-            round.run();
+            group.run();
             if is_last {
                 return;
             }

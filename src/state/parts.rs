@@ -79,6 +79,13 @@ impl State {
         }
     }
 
+    /// Whether the ring holds a whole batch, which under a dispatch interval need not be due.
+    pub(crate) fn has_batch(&self) -> bool {
+        self.capacity
+            .queued()
+            .reaches(self.capacity.limits().batch())
+    }
+
     pub(crate) fn is_full(&self) -> bool {
         self.capacity.queued().reaches(self.due_at())
     }

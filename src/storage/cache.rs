@@ -1,13 +1,17 @@
 //! Empty buffers for batches and chunks, kept so that the steady state allocates nothing.
 //!
-//! The cache has a budget in bytes. It hands out the buffer that came back last, which is the
-//! likeliest to be in a processor's cache, and makes room by freeing what has been unused longest.
-//! A buffer is never more than twice as large as what was asked for. New ones are rounded up to a
-//! power of two, so that they suit the next request of about the same size.
+//! Buffers lie on shelves: one for batches, and one for each size of chunk. A shelf hands out the
+//! buffer that came back last, which is the likeliest to be in a processor's cache. A buffer is
+//! never more than twice as large as what was asked for. New ones are rounded up to a power of two,
+//! so that they suit the next request of about the same size.
 //!
-//! Nobody waits for a thread that is stalled in the cache. They allocate and free instead.
+//! The cache has a budget in bytes, of which each shelf has an allowance. So passing a chunk from a
+//! consumer to a producer moves one cache line. Nobody waits for a thread that is stalled at a
+//! shelf. They allocate and free instead.
 
-use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crossbeam_utils::CachePadded;
 
 use super::chunk::Chunk;
 use crate::sys::BriefLock;
@@ -30,135 +34,220 @@ fn class(capacity: usize) -> usize {
     (capacity.max(1).ilog2() as usize).min(CLASSES - 2)
 }
 
-fn batch_footprint<T>(buffer: &Vec<T>) -> usize {
-    buffer.capacity() * size_of::<T>()
+/// The buffers on one shelf.
+trait Pile: Default {
+    type Buffer;
+
+    fn footprint(buffer: &Self::Buffer) -> usize;
+
+    /// Returns a buffer that no longer has a place.
+    fn push(&mut self, buffer: Self::Buffer) -> Option<Self::Buffer>;
+
+    /// Takes the latest buffer that suits `len` records, or any if that is `None`.
+    fn pop(&mut self, len: Option<usize>) -> Option<Self::Buffer>;
+}
+
+struct Batches<T>(Vec<Vec<T>>);
+
+impl<T> Default for Batches<T> {
+    fn default() -> Self {
+        Self(Vec::with_capacity(BATCHES))
+    }
+}
+
+impl<T> Pile for Batches<T> {
+    type Buffer = Vec<T>;
+
+    fn footprint(buffer: &Vec<T>) -> usize {
+        buffer.capacity() * size_of::<T>()
+    }
+
+    fn push(&mut self, buffer: Vec<T>) -> Option<Vec<T>> {
+        let oldest = (self.0.len() == BATCHES).then(|| self.0.remove(0));
+        self.0.push(buffer);
+        oldest
+    }
+
+    fn pop(&mut self, len: Option<usize>) -> Option<Vec<T>> {
+        let index = match len {
+            Some(len) => self
+                .0
+                .iter()
+                .rposition(|own| is_snug(own.capacity(), len))?,
+            None => (!self.0.is_empty()).then_some(0)?,
+        };
+        Some(self.0.remove(index))
+    }
+}
+
+/// A stack that is linked through the chunks, and so needs no memory of its own.
+struct Chunks<T>(Option<Box<Chunk<T>>>);
+
+impl<T> Default for Chunks<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Pile for Chunks<T> {
+    type Buffer = Box<Chunk<T>>;
+
+    fn footprint(chunk: &Self::Buffer) -> usize {
+        chunk.footprint()
+    }
+
+    fn push(&mut self, mut chunk: Self::Buffer) -> Option<Self::Buffer> {
+        chunk.below = self.0.take();
+        self.0.replace(chunk)
+    }
+
+    fn pop(&mut self, len: Option<usize>) -> Option<Self::Buffer> {
+        let mut top = self
+            .0
+            .take_if(|top| len.is_none_or(|len| is_snug(top.capacity(), len)))?;
+        self.0 = top.below.take();
+        Some(top)
+    }
+}
+
+impl<T> Drop for Chunks<T> {
+    fn drop(&mut self) {
+        // Dropping the stack from its top would recurse once for each chunk.
+        while self.pop(None).is_some() {}
+    }
+}
+
+#[derive(Default)]
+struct Stock<P> {
+    pile: P,
+    bytes: usize,
+    allowance: usize,
+}
+
+struct Shelf<P>(CachePadded<BriefLock<Stock<P>>>);
+
+impl<P: Pile> Shelf<P> {
+    fn new() -> Self {
+        Self(BriefLock::new(Stock::default()).into())
+    }
+
+    #[inline]
+    fn take(&self, len: usize) -> Option<P::Buffer> {
+        let mut stock = self.0.lock()?;
+        let buffer = stock.pile.pop(Some(len))?;
+        stock.bytes -= P::footprint(&buffer);
+        Some(buffer)
+    }
+
+    /// Keeps a buffer if the allowance covers it, or can grow from `unassigned`. If not, it gives
+    /// the buffer back, with its allowance.
+    #[inline]
+    fn put(&self, buffer: P::Buffer, unassigned: &AtomicUsize) -> Option<(P::Buffer, usize)> {
+        let mut stock = self.0.lock()?;
+        let bytes = stock.bytes + P::footprint(&buffer);
+        if bytes > stock.allowance {
+            let grow = |left: usize| left.checked_sub(bytes - stock.allowance);
+            if unassigned.fetch_update(Relaxed, Relaxed, grow).is_err() {
+                return Some((buffer, stock.allowance));
+            }
+            stock.allowance = bytes;
+        }
+        let displaced = stock.pile.push(buffer);
+        stock.bytes = bytes - displaced.as_ref().map_or(0, P::footprint);
+        None
+    }
+
+    /// Gives up its unused allowance, and frees buffers until `unassigned` is `wanted`.
+    fn shrink(&self, wanted: usize, unassigned: &AtomicUsize) {
+        let Some(mut stock) = self.0.lock() else {
+            return;
+        };
+        while unassigned.load(Relaxed) + (stock.allowance - stock.bytes) < wanted {
+            let Some(buffer) = stock.pile.pop(None) else {
+                break;
+            };
+            stock.bytes -= P::footprint(&buffer);
+        }
+        unassigned.fetch_add(stock.allowance - stock.bytes, Relaxed);
+        stock.allowance = stock.bytes;
+    }
 }
 
 pub(crate) struct BufferCache<T> {
-    spares: BriefLock<Spares<T>>,
+    batches: Shelf<Batches<T>>,
+    chunks: [Shelf<Chunks<T>>; CLASSES],
     budget: usize,
-}
-
-struct Spares<T> {
-    /// Each with the time that it came back, oldest first.
-    batches: VecDeque<(u64, Vec<T>)>,
-    /// For each class, a stack of chunks and the time that one last came back.
-    chunks: [(u64, Option<Box<Chunk<T>>>); CLASSES],
-    /// Time is counted in buffers that have come back.
-    time: u64,
-    bytes: usize,
+    /// The part of the budget that is no shelf's allowance. It guards no data, so it is relaxed.
+    unassigned: AtomicUsize,
 }
 
 impl<T> BufferCache<T> {
-    pub(super) fn new(ring_bytes: usize) -> Self {
-        let spares = Spares {
-            batches: VecDeque::with_capacity(BATCHES),
-            chunks: [const { (0, None) }; CLASSES],
-            time: 0,
-            bytes: 0,
-        };
+    pub(super) fn new(slots: usize, slot_bytes: usize) -> Self {
+        let all = (slots * slot_bytes).saturating_mul(3).max(LEAST_BUDGET);
+        // The front keeps a size for each slot, and that counts as a spare buffer too.
+        let budget = all - slots * size_of::<usize>();
         Self {
-            spares: BriefLock::new(spares),
-            budget: ring_bytes.saturating_mul(3).max(LEAST_BUDGET),
+            batches: Shelf::new(),
+            chunks: std::array::from_fn(|_| Shelf::new()),
+            budget,
+            unassigned: AtomicUsize::new(budget),
         }
     }
 
     /// An empty buffer for a batch of `len` records.
     pub(super) fn take_batch(&self, len: usize) -> Vec<T> {
-        let spare = self.spares.lock().and_then(|mut all| all.take_batch(len));
+        let spare = self.batches.take(len);
         spare.unwrap_or_else(|| Vec::with_capacity(len.next_power_of_two()))
     }
 
     /// Drops what is left in `buffer`, and keeps its memory.
     pub(crate) fn put_batch(&self, mut buffer: Vec<T>) {
         buffer.clear();
-        let bytes = batch_footprint(&buffer);
-        if !(1..=self.budget).contains(&bytes) {
-            return;
-        }
-        if let Some(mut spares) = self.spares.lock() {
-            if spares.batches.len() == BATCHES {
-                spares.remove_batch(0);
-            }
-            let time = spares.make_room(bytes, self.budget);
-            spares.batches.push_back((time, buffer));
+        if Batches::footprint(&buffer) > 0 {
+            self.put(&self.batches, buffer, self.budget);
         }
     }
 
     /// An empty chunk for `len` records.
     pub(crate) fn take_chunk(&self, len: usize) -> Box<Chunk<T>> {
-        let spare = self.spares.lock().and_then(|mut all| all.take_chunk(len));
+        let shelves = &self.chunks[class(len)..][..2];
+        let spare = shelves.iter().find_map(|shelf| shelf.take(len));
         spare.unwrap_or_else(|| Chunk::with_capacity(len.next_power_of_two()))
     }
 
     /// Keeps an empty chunk.
     pub(crate) fn put_chunk(&self, mut chunk: Box<Chunk<T>>) {
         chunk.reset();
-        if chunk.capacity() == 0 || chunk.footprint() > self.budget {
+        if chunk.capacity() > 0 {
+            // A flood of chunks must not push out the buffers for batches.
+            self.put(
+                &self.chunks[class(chunk.capacity())],
+                chunk,
+                self.budget / 3 * 2,
+            );
+        }
+    }
+
+    /// A shelf whose allowance stays within `most` may have others make room.
+    #[inline]
+    fn put<P: Pile>(&self, shelf: &Shelf<P>, buffer: P::Buffer, most: usize) {
+        let Some((buffer, allowance)) = shelf.put(buffer, &self.unassigned) else {
             return;
-        }
-        if let Some(mut spares) = self.spares.lock() {
-            let time = spares.make_room(chunk.footprint(), self.budget);
-            let stack = &mut spares.chunks[class(chunk.capacity())];
-            chunk.below = stack.1.take();
-            *stack = (time, Some(chunk));
-        }
-    }
-}
-
-impl<T> Spares<T> {
-    fn take_batch(&mut self, len: usize) -> Option<Vec<T>> {
-        let suits = |(_, buffer): &(u64, Vec<T>)| is_snug(buffer.capacity(), len);
-        self.remove_batch(self.batches.iter().rposition(suits)?)
-    }
-
-    fn remove_batch(&mut self, index: usize) -> Option<Vec<T>> {
-        let (_, buffer) = self.batches.remove(index)?;
-        self.bytes -= batch_footprint(&buffer);
-        Some(buffer)
-    }
-
-    fn take_chunk(&mut self, len: usize) -> Option<Box<Chunk<T>>> {
-        let own = class(len);
-        let suits = |&class: &usize| {
-            let top = self.chunks[class].1.as_ref();
-            top.is_some_and(|chunk| is_snug(chunk.capacity(), len))
         };
-        self.pop_chunk([own, own + 1].into_iter().find(suits)?)
-    }
-
-    fn pop_chunk(&mut self, class: usize) -> Option<Box<Chunk<T>>> {
-        let top = &mut self.chunks[class].1;
-        let mut chunk = top.take()?;
-        *top = chunk.below.take();
-        self.bytes -= chunk.footprint();
-        Some(chunk)
-    }
-
-    /// Puts `bytes` on the account, frees buffers until that is within the budget, and returns the
-    /// time.
-    fn make_room(&mut self, bytes: usize, budget: usize) -> u64 {
-        while self.bytes > budget - bytes {
-            let stacks = self.chunks.iter().enumerate();
-            let stacks = stacks.filter(|(_, (_, top))| top.is_some());
-            let coldest = stacks.map(|(class, (time, _))| (*time, class)).min();
-            let oldest_batch = self.batches.front().map_or(u64::MAX, |(time, _)| *time);
-            match coldest {
-                Some((time, class)) if time < oldest_batch => drop(self.pop_chunk(class)),
-                _ => drop(self.remove_batch(0)),
-            }
+        let bytes = P::footprint(&buffer);
+        if bytes <= self.budget && allowance <= most {
+            self.make_room(bytes);
+            shelf.put(buffer, &self.unassigned);
         }
-        self.bytes += bytes;
-        self.time += 1;
-        self.time
     }
-}
 
-impl<T> Drop for Spares<T> {
-    fn drop(&mut self) {
-        // Dropping a stack from its top would recurse once for each chunk.
-        for class in 0..CLASSES {
-            while self.pop_chunk(class).is_some() {}
+    #[cold]
+    fn make_room(&self, bytes: usize) {
+        for wanted in [0, bytes] {
+            for shelf in self.chunks.iter().rev() {
+                shelf.shrink(wanted, &self.unassigned);
+            }
+            self.batches.shrink(wanted, &self.unassigned);
         }
     }
 }
@@ -169,7 +258,7 @@ mod tests {
 
     #[test]
     fn the_warmest_buffer_of_a_suitable_size_is_reused() {
-        let cache = BufferCache::<u64>::new(0);
+        let cache = BufferCache::<u64>::new(0, 0);
         let buffers = [16, 16, 64].map(|len| cache.take_batch(len));
         let warmest = buffers[1].as_ptr();
         buffers.into_iter().for_each(|spent| cache.put_batch(spent));
@@ -180,13 +269,13 @@ mod tests {
 
     #[test]
     fn what_is_no_longer_used_makes_room_for_what_is() {
-        let cache = BufferCache::<u64>::new(0);
+        let cache = BufferCache::<u64>::new(0, 0);
         for chunk in Vec::from_iter((0..10_000).map(|_| cache.take_chunk(2))) {
             cache.put_chunk(chunk);
         }
         cache.put_batch(cache.take_batch(4096));
-        let mut spares = cache.spares.lock().unwrap();
-        assert!(spares.bytes <= LEAST_BUDGET);
-        assert!(spares.take_batch(4096).is_some() && spares.take_chunk(2).is_some());
+        let held = cache.chunks[1].0.lock().unwrap().bytes + cache.batches.0.lock().unwrap().bytes;
+        assert!(held <= LEAST_BUDGET);
+        assert!(cache.batches.take(4096).is_some() && cache.chunks[1].take(2).is_some());
     }
 }

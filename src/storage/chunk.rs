@@ -140,43 +140,43 @@ impl<T> Chunk<T> {
         self.records = records.into();
     }
 
-    /// The longest front of the chunk that fits into `room`.
-    pub(crate) fn front(&self, room: Amount) -> Amount {
+    /// The longest *piece* that fits into `room`: the amount of so many of its first records.
+    pub(crate) fn piece(&self, room: Amount) -> Amount {
         if self.amount().within(room) {
             return self.amount();
         }
-        let mut front = Amount::ZERO;
+        let mut piece = Amount::ZERO;
         for &size in self.sizes() {
-            let longer = front + Amount::one(size);
+            let longer = piece + Amount::one(size);
             if !longer.within(room) {
                 break;
             }
-            front = longer;
+            piece = longer;
         }
-        front
+        piece
     }
 
-    /// Moves the front into the empty chunk `piece`.
-    pub(crate) fn split_into(&mut self, front: Amount, piece: &mut Self) {
-        let count = front.count as usize;
-        piece.sizes.extend_from_slice(&self.sizes()[..count]);
-        piece.weight = front.bytes;
-        self.weight = self.weight.wrapping_sub(front.bytes);
-        piece.with_vec(|records| self.move_records(count, records));
+    /// Moves the piece into the empty chunk `into`.
+    pub(crate) fn split_into(&mut self, piece: Amount, into: &mut Self) {
+        let count = piece.count as usize;
+        into.sizes.extend_from_slice(&self.sizes()[..count]);
+        into.weight = piece.bytes;
+        self.weight = self.weight.wrapping_sub(piece.bytes);
+        into.with_vec(|records| self.move_records(count, records));
     }
 
-    /// Moves the front to the end of `batch`, and returns the sum of its sizes.
-    pub(super) fn unload(&mut self, front: Amount, batch: &mut Vec<T>) -> usize {
-        let count = front.count as usize;
-        let size = match usize::try_from(front.bytes) {
+    /// Moves the piece to the end of `batch`, and returns the sum of its sizes.
+    pub(super) fn unload(&mut self, piece: Amount, batch: &mut Vec<T>) -> usize {
+        let count = piece.count as usize;
+        let size = match usize::try_from(piece.bytes) {
             // Below this weight, no record was charged less than its size.
-            Ok(size) if front.bytes < MAX_WEIGHT => size,
+            Ok(size) if piece.bytes < MAX_WEIGHT => size,
             _ => self.sizes()[..count]
                 .iter()
                 .fold(0, |sum, &size| size.saturating_add(sum)),
         };
         self.move_records(count, batch);
-        self.weight -= front.bytes;
+        self.weight -= piece.bytes;
         size
     }
 
@@ -189,7 +189,7 @@ impl<T> Chunk<T> {
         }
     }
 
-    fn sizes(&self) -> &[usize] {
+    pub(super) fn sizes(&self) -> &[usize] {
         &self.sizes[self.sizes.len() - self.len()..]
     }
 }
@@ -200,13 +200,13 @@ mod tests {
 
     #[test]
     fn a_split_keeps_each_size_with_its_record() {
-        let (mut chunk, mut piece) = (Chunk::with_capacity(4), Chunk::with_capacity(4));
+        let (mut chunk, mut other) = (Chunk::with_capacity(4), Chunk::with_capacity(4));
         let mut records = vec![3, 4, 5, 6];
         chunk.measure(&records, &|&size: &usize| size);
         chunk.copy_from(&mut records);
-        let front = chunk.front(Amount::new(3, 11));
-        chunk.split_into(front, &mut piece);
-        assert_eq!(piece.amount(), Amount::new(2, 7));
+        let piece = chunk.piece(Amount::new(3, 11));
+        chunk.split_into(piece, &mut other);
+        assert_eq!(other.amount(), Amount::new(2, 7));
         assert_eq!(chunk.first_size(), 5);
         assert_eq!(chunk.unload(chunk.amount(), &mut records), 11);
         assert_eq!(records, [5, 6]);

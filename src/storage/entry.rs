@@ -60,6 +60,23 @@ impl<T> Entry<T> {
     /// The size of a slot, which is an entry and the ring's stamp.
     pub(super) const SLOT: usize = size_of::<(usize, Self)>();
 
+    pub(super) fn new(
+        record: T,
+        size: usize,
+        epoch: Epoch,
+        ticket: Option<Arc<Completion>>,
+    ) -> Self {
+        match Header::new(size, epoch) {
+            Some(header) if ticket.is_none() => Self::One(Single { record, header }),
+            _ => Self::Boxed(Box::new(Boxed {
+                record,
+                size,
+                epoch,
+                ticket,
+            })),
+        }
+    }
+
     pub(super) fn epoch(&self) -> Epoch {
         match self {
             Self::One(single) => single.header.epoch,

@@ -1,6 +1,5 @@
 //! The ring, with its two ends.
 
-use std::collections::VecDeque;
 use std::hint::black_box;
 use std::sync::Arc;
 
@@ -8,16 +7,22 @@ use crossbeam_utils::CachePadded;
 
 use super::cache::{BufferCache, is_snug};
 use super::chunk::{Chunk, Epoch};
-use super::entry::{Boxed, Entry, Header, Single};
-use super::reader::{Front, OnGap, Popped, Reader};
+use super::entry::{Entry, Header, Single};
+use super::front::{Front, Popped};
+use super::reader::Reader;
 use crate::amount::Amount;
-use crate::delivery::Completion;
+use crate::delivery::{Completion, Tickets};
 use crate::error::ConfigError;
 use crate::sys::Ordering::Relaxed;
 use crate::sys::{AtomicBool, AtomicU32, Backoff, Mutex, Ring};
 
-/// The most entries that the front has memory for at first.
-const FIRST_FRONT: usize = 2048;
+/// What to do at a *gap*: a record that has been admitted, but is not in the ring yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OnGap {
+    Wait,
+    /// End the batch there, unless it would be empty.
+    EndBatch,
+}
 
 pub(crate) struct Store<T> {
     ring: Ring<Entry<T>>,
@@ -34,17 +39,14 @@ pub(crate) struct Store<T> {
 }
 
 impl<T> Store<T> {
-    pub(crate) fn new(slots: usize, batch: usize) -> Self {
-        let mut front = Front::default();
-        // If this fails, the front grows when it is used.
-        _ = front.entries.try_reserve_exact(batch.min(FIRST_FRONT));
+    pub(crate) fn new(slots: usize) -> Self {
         Self {
             ring: Ring::new(slots),
             slots,
             epoch: AtomicU32::new(0),
             has_tickets: AtomicBool::new(false),
-            cache: Arc::new(BufferCache::new(slots * Entry::<T>::SLOT)),
-            front: Mutex::new(front).into(),
+            cache: Arc::new(BufferCache::new(slots, Entry::<T>::SLOT)),
+            front: CachePadded::default(),
         }
     }
 
@@ -95,12 +97,7 @@ impl<T> Store<T> {
 
     fn push_boxed(&self, slot: &mut Option<T>, size: usize, ticket: Option<&Arc<Completion>>) {
         if let Some(record) = slot.take() {
-            self.push_entry(Entry::Boxed(Box::new(Boxed {
-                record,
-                size,
-                epoch: self.epoch(),
-                ticket: ticket.cloned(),
-            })));
+            self.push_entry(Entry::new(record, size, self.epoch(), ticket.cloned()));
         }
     }
 
@@ -113,15 +110,15 @@ impl<T> Store<T> {
             chunk.epoch = self.epoch();
             return self.push_entry(Entry::Many(chunk));
         } else {
-            self.push_front(chunk.amount(), &mut chunk);
+            self.push_piece(chunk.amount(), &mut chunk);
         }
         self.cache.put_chunk(chunk);
     }
 
-    /// Pushes the front of a chunk, which has been admitted.
-    pub(crate) fn push_front(&self, front: Amount, chunk: &mut Chunk<T>) {
-        let mut piece = self.cache.take_chunk(front.count as usize);
-        chunk.split_into(front, &mut piece);
+    /// Pushes the first records of a chunk, which have been admitted.
+    pub(crate) fn push_piece(&self, amount: Amount, chunk: &mut Chunk<T>) {
+        let mut piece = self.cache.take_chunk(amount.count as usize);
+        chunk.split_into(amount, &mut piece);
         self.push_chunk(piece);
     }
 
@@ -131,27 +128,24 @@ impl<T> Store<T> {
         assert!(pushed, "no more is admitted than the ring holds");
     }
 
-    /// Takes the first `count` records out of the ring, and keeps them queued. Returns false if it
-    /// has stopped at a gap.
-    pub(crate) fn pop_ahead(&self, count: u64) -> bool {
-        let mut front = self.front.lock();
-        if front.count == 0 {
-            // This moves the deque's start back to memory that is in the cache.
-            front.entries.clear();
-        }
-        while front.count < count {
-            match self.ring.pop() {
-                Some(entry) => front.push_back(entry),
-                None => return false,
-            }
-        }
-        true
+    /// Pops what the ring has of the next batch, whose records stay queued. Returns whether
+    /// `pop_batch` would now return without waiting.
+    pub(crate) fn pop_ahead(&self, limit: Amount, on_gap: OnGap) -> bool {
+        let front = &mut *self.front.lock();
+        self.prepare(front, limit);
+        self.read(front, limit, on_gap, true)
     }
 
     /// Pops one batch within `limit`. At least `limit.count` records have to be queued.
     pub(crate) fn pop_batch(&self, limit: Amount, on_gap: OnGap) -> (Vec<T>, Popped) {
-        let mut records = self.cache.take_batch(limit.count as usize);
-        let popped = self.read(&mut records, |reader| reader.read(limit, on_gap));
+        let front = &mut *self.front.lock();
+        self.prepare(front, limit);
+        let mut backoff = Backoff::default();
+        while !self.read(front, limit, on_gap, false) {
+            // The producer is between its compare-and-swap and its push.
+            backoff.snooze();
+        }
+        let (mut records, popped) = front.finish();
         if !is_snug(records.capacity(), records.len()) {
             // A cut or the byte limit ended the batch early.
             let mut smaller = self.cache.take_batch(records.len());
@@ -162,25 +156,51 @@ impl<T> Store<T> {
         (records, popped)
     }
 
-    /// Pops `count` records to the end of `records`, across cuts.
-    pub(crate) fn pop_all(&self, count: u64, records: &mut Vec<T>) -> Popped {
-        self.read(records, |reader| {
-            while reader.popped.amount.count < count {
-                reader.read(Amount::new(count, u64::MAX), OnGap::Wait);
-            }
-        })
+    /// Readies the front for a batch within `limit`, which may have been lowered since it began.
+    fn prepare(&self, front: &mut Front<T>, limit: Amount) {
+        let popped = front.popped.amount;
+        if popped.count > 1 && !popped.within(limit) {
+            front.undo();
+        }
+        let count = limit.count as usize;
+        if front.records.capacity() < count {
+            let mut records = self.cache.take_batch(count);
+            records.append(&mut front.records);
+            self.cache
+                .put_batch(std::mem::replace(&mut front.records, records));
+        }
+        front
+            .sizes
+            .reserve_exact(count.next_power_of_two().min(self.slots) - front.sizes.len());
     }
 
-    fn read(&self, records: &mut Vec<T>, read: impl FnOnce(&mut Reader<'_, T>)) -> Popped {
-        let mut reader = Reader {
-            ring: &self.ring,
-            cache: &self.cache,
-            front: &mut self.front.lock(),
-            records,
-            popped: Popped::default(),
-        };
-        read(&mut reader);
-        reader.popped
+    /// Returns whether the batch is finished.
+    fn read(&self, front: &mut Front<T>, limit: Amount, on_gap: OnGap, keeps_sizes: bool) -> bool {
+        let (ring, cache) = (&self.ring, &*self.cache);
+        let is_complete = Reader {
+            ring,
+            cache,
+            front,
+            keeps_sizes,
+        }
+        .read(limit);
+        is_complete || (on_gap == OnGap::EndBatch && !front.records.is_empty())
+    }
+
+    /// Pops `count` records to the end of `records`, across cuts.
+    pub(crate) fn pop_all(&self, count: u64, mut records: Vec<T>) -> (Vec<T>, Popped) {
+        let front = &mut *self.front.lock();
+        records.append(&mut front.records);
+        self.cache
+            .put_batch(std::mem::replace(&mut front.records, records));
+        let mut backoff = Backoff::default();
+        while front.popped.amount.count < count {
+            if !self.read(front, Amount::new(count, u64::MAX), OnGap::Wait, false) {
+                backoff.snooze();
+            }
+            front.epoch = front.entries.front().map_or(front.epoch, Entry::epoch);
+        }
+        front.finish()
     }
 
     #[inline]
@@ -196,58 +216,56 @@ impl<T> Store<T> {
     }
 
     /// Takes the tickets off the last `count` records of a closed queue.
-    pub(crate) fn take_tickets(&self, count: u64) -> Vec<Arc<Completion>> {
-        let mut backoff = Backoff::default();
-        while !self.pop_ahead(count) {
-            // An enqueue was admitted before the close, and is about to push.
-            backoff.snooze();
+    pub(crate) fn take_tickets(&self, count: u64) -> Tickets {
+        let front = &mut *self.front.lock();
+        front.undo();
+        let mut left = count - front.entries.iter().map(Entry::len).sum::<u64>();
+        while left > 0 {
+            let entry = wait_for_entry(&self.ring);
+            left -= entry.len();
+            front.entries.push_back(entry);
         }
-        let entries = &mut self.front.lock().entries;
-        entries.iter_mut().filter_map(Entry::take_ticket).collect()
+        let tickets = front.entries.iter_mut().filter_map(Entry::take_ticket);
+        tickets.enumerate().collect()
     }
 
-    /// Pops the last `count` records of a closed queue, and drops each where it is. Their tickets
-    /// go to `answer`.
-    pub(crate) fn discard(&self, count: u64, answer: &dyn Fn(Arc<Completion>)) {
-        let front = std::mem::take(&mut *self.front.lock()).entries;
+    /// Gives the last `count` records of a closed queue to a value whose drop drops each where it is.
+    pub(crate) fn detach(&self, count: u64) -> impl Sized + use<'_, T> {
+        let front = std::mem::take(&mut *self.front.lock());
+        let in_entries = front.entries.iter().map(Entry::len).sum::<u64>();
+        let left = count - in_entries - front.popped.amount.count;
         let ring = &self.ring;
-        Discard {
-            ring,
-            front,
-            left: count,
-            answer,
-        }
-        .run();
+        (front, Discard { ring, left })
     }
 }
 
-/// If a record panics in its drop, the rest are still dropped, as in a `Vec`.
+/// Pops an entry that was admitted before the close, and may still be about to be pushed.
+fn wait_for_entry<T>(ring: &Ring<Entry<T>>) -> Entry<T> {
+    let mut backoff = Backoff::default();
+    loop {
+        match ring.pop() {
+            Some(entry) => return entry,
+            None => backoff.snooze(),
+        }
+    }
+}
+
+/// Drops the records in a ring. If one panics in its drop, the rest are still dropped, as in a `Vec`.
 struct Discard<'s, T> {
     ring: &'s Ring<Entry<T>>,
-    front: VecDeque<Entry<T>>,
     left: u64,
-    answer: &'s dyn Fn(Arc<Completion>),
-}
-
-impl<T> Discard<'_, T> {
-    fn run(&mut self) {
-        let mut backoff = Backoff::default();
-        while self.left > 0 {
-            match &mut self.front.pop_front().or_else(|| self.ring.pop()) {
-                Some(entry) => {
-                    self.left -= entry.len();
-                    entry.take_ticket().into_iter().for_each(self.answer);
-                }
-                // An enqueue was admitted before the close, and is about to push.
-                None => backoff.snooze(),
-            }
-        }
-    }
 }
 
 impl<T> Drop for Discard<'_, T> {
     fn drop(&mut self) {
-        self.run();
+        if self.left == 0 {
+            return;
+        }
+        let mut rest = Self { ..*self };
+        while rest.left > 0 {
+            let entry = wait_for_entry(self.ring);
+            rest.left -= entry.len();
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 //! one turns yielding off for a while. It is also off while batches are rare. All accesses are relaxed, because these figures decide
 //! only how to wait.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use super::Ordering::Relaxed;
@@ -30,7 +31,24 @@ const LONGEST_PENALTY: Duration = Duration::from_secs(1);
 /// Records a microsecond that one producer passes alone, but no two that share a cache line.
 const FLAT_OUT: u64 = 10;
 
+/// So many pauses of a wait are spins, which take about four microseconds together. A yield would
+/// put the thread behind all others that wait on its core.
+const SPINS: u8 = 7;
+
+/// A larger batch takes so long to fill that the core is better given to another producer.
+const LARGEST_SPUN_BATCH: u64 = 512;
+
+const BEST_SCORE: i8 = 16;
+const FAILED_SPIN: i8 = 4;
+
+thread_local! {
+    /// A thread spins while this is positive. Each wait adds one, and one that outlasts its spins
+    /// takes more away. So a thread whose other side is slow, or shares its core, rarely spins.
+    static SPIN_SCORE: Cell<i8> = const { Cell::new(0) };
+}
+
 pub(crate) struct Yielder {
+    may_spin: bool,
     origin: Instant,
     /// These three are in microseconds since `origin`.
     off_until: AtomicU64,
@@ -40,8 +58,9 @@ pub(crate) struct Yielder {
 }
 
 impl Yielder {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(batch: u64) -> Self {
         Self {
+            may_spin: batch <= LARGEST_SPUN_BATCH,
             origin: Instant::now(),
             off_until: AtomicU64::new(0),
             on_until: AtomicU64::new(BRISK.as_micros() as u64),
@@ -83,8 +102,29 @@ impl Yielder {
         }
     }
 
+    /// The pause before a waiting thread looks again, for the `step`th time. Returns false if the
+    /// thread should sleep instead.
+    pub(crate) fn pause(&self, step: u8) -> bool {
+        if !self.may_spin {
+            return self.try_yield();
+        }
+        let score = match (step, SPIN_SCORE.get()) {
+            (0, score) => BEST_SCORE.min(score + 1),
+            (SPINS, 1..=FAILED_SPIN) => -BEST_SCORE,
+            (SPINS, score @ 1..) => score - FAILED_SPIN,
+            (_, score) => score,
+        };
+        SPIN_SCORE.set(score);
+        if step >= SPINS || score <= 0 {
+            return self.try_yield();
+        }
+        // Each look takes a cache line from the other side, so the pauses double.
+        (0..4 << step.min(4)).for_each(|_| std::hint::spin_loop());
+        true
+    }
+
     /// Yields, unless that is turned off, and returns whether it did.
-    pub(crate) fn try_yield(&self) -> bool {
+    fn try_yield(&self) -> bool {
         let (start, batches) = (self.origin.elapsed(), self.batches.load(Relaxed));
         if start < read(&self.off_until) || start > read(&self.on_until) {
             return false;
@@ -117,14 +157,12 @@ fn write(time: &AtomicU64, value: Duration) {
 
 #[cfg(test)]
 mod tests {
-    use std::cell::Cell;
-
     use super::*;
 
     /// How often `stand_back` reads a count that moves by `step` each time.
     fn looks(step: u64) -> u64 {
         let looks = Cell::new(0);
-        Yielder::new().stand_back(|| looks.replace(looks.get() + 1) * step);
+        Yielder::new(1).stand_back(|| looks.replace(looks.get() + 1) * step);
         looks.get()
     }
 
@@ -136,7 +174,7 @@ mod tests {
     #[test]
     fn a_long_yield_turns_yielding_off_unless_batches_left_meanwhile() {
         let off_for = |took, batches| {
-            let yielder = Yielder::new();
+            let yielder = Yielder::new(1);
             yielder.judge(Duration::ZERO, took, batches);
             Duration::from_micros(yielder.off_until.load(Relaxed))
         };
@@ -149,7 +187,7 @@ mod tests {
     #[test]
     fn a_yielder_that_is_off_does_not_yield() {
         let yields = |off_until, on_until| {
-            let yielder = Yielder::new();
+            let yielder = Yielder::new(1);
             yielder.off_until.store(off_until, Relaxed);
             yielder.on_until.store(on_until, Relaxed);
             std::thread::sleep(SLOW);

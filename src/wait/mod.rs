@@ -35,4 +35,4 @@ pub(crate) use self::signal::Signal;
 #[cfg(feature = "async")]
 pub(crate) use self::suspend::{cooperate, suspend, yield_if};
 pub(crate) use self::waiter::{Notifier, Step, Waiter};
-pub(crate) use self::wakeups::{Round, Wakeups};
+pub(crate) use self::wakeups::{Jobs, Wakeups};

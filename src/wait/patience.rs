@@ -25,7 +25,7 @@ impl Yields {
     /// Yields, if it may, and returns whether it did.
     #[inline]
     pub(crate) fn spend(&mut self, yielder: &Yielder) -> bool {
-        let has_yielded = self.any_left() && yielder.try_yield();
+        let has_yielded = self.any_left() && yielder.pause(self.all - self.left);
         self.left = if has_yielded { self.left - 1 } else { 0 };
         has_yielded
     }

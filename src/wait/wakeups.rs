@@ -11,7 +11,7 @@ use super::waiter::{Notifier, Waiter};
 use crate::error::Failure;
 
 /// How many jobs are taken from under the lock at a time. They fit on the stack.
-const ROUND: usize = 32;
+const AT_ONCE: usize = 32;
 
 /// The most jobs for which memory is kept.
 const KEPT_JOBS: usize = 256;
@@ -53,7 +53,7 @@ pub(crate) struct Wakeups {
 impl Wakeups {
     pub(crate) fn new() -> Self {
         Self {
-            jobs: VecDeque::with_capacity(ROUND),
+            jobs: VecDeque::with_capacity(AT_ONCE),
             signals: VecDeque::from_iter((0..FIRST_SIGNALS).map(|_| Arc::default())),
         }
     }
@@ -109,10 +109,10 @@ impl Wakeups {
         self.jobs.is_empty()
     }
 
-    /// Moves the oldest jobs into an empty round. Run that after the lock is released.
-    pub(crate) fn fill(&mut self, round: &mut Round) {
-        let count = self.jobs.len().min(ROUND);
-        for (slot, job) in round.0.iter_mut().zip(self.jobs.drain(..count)) {
+    /// Moves the oldest jobs into an empty group. Run that after the lock is released.
+    pub(crate) fn fill(&mut self, group: &mut Jobs) {
+        let count = self.jobs.len().min(AT_ONCE);
+        for (slot, job) in group.0.iter_mut().zip(self.jobs.drain(..count)) {
             *slot = Some(job);
         }
         if self.jobs.is_empty() {
@@ -122,35 +122,35 @@ impl Wakeups {
 }
 
 #[derive(Default)]
-pub(crate) struct Round([Option<Job>; ROUND]);
+pub(crate) struct Jobs([Option<Job>; AT_ONCE]);
 
-/// How many rounds may run inside each other.
+/// How many groups of jobs may run inside each other.
 const MAX_DEPTH: u32 = 8;
 
 thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
-    static POSTPONED: RefCell<VecDeque<Round>> = const { RefCell::new(VecDeque::new()) };
+    static POSTPONED: RefCell<VecDeque<Jobs>> = const { RefCell::new(VecDeque::new()) };
 }
 
-impl Round {
-    /// Does the jobs, and leaves the round empty.
+impl Jobs {
+    /// Does the jobs, and leaves the group empty.
     ///
     /// A waker may drop its task, which passes its room on to the next waiter, whose waker drops
-    /// that task, and so on down the line. To keep that from overflowing the stack, a round that
+    /// that task, and so on down the line. To keep that from overflowing the stack, a group that
     /// is too deep is left to the one around it.
     pub(crate) fn run(&mut self) {
         let depth = DEPTH.get();
         // A thread that is ending may have no list any more.
         if depth >= MAX_DEPTH && POSTPONED.try_with(|_| ()).is_ok() {
-            return POSTPONED.with_borrow_mut(|rounds| rounds.push_back(std::mem::take(self)));
+            return POSTPONED.with_borrow_mut(|groups| groups.push_back(std::mem::take(self)));
         }
         DEPTH.set(depth + 1);
         self.run_jobs();
         if depth + 1 == MAX_DEPTH {
-            while let Ok(Some(mut round)) =
-                POSTPONED.try_with(|rounds| rounds.borrow_mut().pop_front())
+            while let Ok(Some(mut group)) =
+                POSTPONED.try_with(|groups| groups.borrow_mut().pop_front())
             {
-                round.run_jobs();
+                group.run_jobs();
             }
         }
         DEPTH.set(DEPTH.get() - 1);

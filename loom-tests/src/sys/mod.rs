@@ -37,7 +37,7 @@ pub(crate) const YIELDS: u8 = 1;
 pub(crate) struct Yielder;
 
 impl Yielder {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(_batch: u64) -> Self {
         Self
     }
 
@@ -46,7 +46,7 @@ impl Yielder {
     pub(crate) fn stand_back(&self, _count: impl Fn() -> u64) {}
 
     /// As when a slow yield has turned yielding off.
-    pub(crate) fn try_yield(&self) -> bool {
+    pub(crate) fn pause(&self, _step: u8) -> bool {
         false
     }
 }
