@@ -265,7 +265,7 @@ impl Semaphore {
     /// Notes that a consumer has nothing to do. Unless others hold the room, none is scarce.
     pub(crate) fn note_idle_sink(&mut self) {
         if !self.holds_bytes() {
-            self.shares.end_round();
+            self.shares.note_plenty();
         }
     }
 
@@ -305,7 +305,7 @@ impl Semaphore {
         debug_assert!(self.issuer.is_withdrawn() && !self.has_leases());
         let (occupied, limit) = (self.occupied(), self.limits.queue());
         self.waiters.serve(occupied, limit, wakeups);
-        if !self.has_waiters() && !self.waiters.was_brief() {
+        if !self.has_waiters() {
             let producers = self.grants().waiters;
             self.shares.start_round(limit - occupied, producers);
         }

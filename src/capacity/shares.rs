@@ -68,6 +68,12 @@ impl Shares {
         self.round = None;
     }
 
+    /// Ends the round, and has the next line count as the first in a while.
+    pub(super) fn note_plenty(&mut self) {
+        self.releases_left = 0;
+        self.end_round();
+    }
+
     /// Adds released room to the shares.
     pub(super) fn add(&mut self, released: Amount) {
         self.releases_left = self.releases_left.saturating_sub(1);

@@ -10,9 +10,6 @@ use crate::wait::{Notifier, Waiter, Wakeups};
 /// At most one in this many waiters is counted from before it joined.
 const UNTIMED_SHARE: usize = 32;
 
-/// Threads that wait no longer than this have only lost their cores to each other.
-const BRIEF: Duration = Duration::from_micros(500);
-
 /// The room that a producer asks for.
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
@@ -57,8 +54,6 @@ pub(super) struct Waiters {
     /// The time that all producers together had waited at `counted_at`.
     waited: Duration,
     counted_at: Option<Instant>,
-    /// When the line last formed.
-    formed_at: Option<Instant>,
     /// How many have joined since then.
     untimed: usize,
 }
@@ -92,13 +87,6 @@ impl Waiters {
         self.entries.is_linked(key)
     }
 
-    /// Whether the line that has just been served was of threads, behind a sink that keeps up.
-    pub(super) fn was_brief(&self) -> bool {
-        let lasted = |(end, start): (Instant, Instant)| end.saturating_duration_since(start);
-        let lasted = self.counted_at.zip(self.formed_at).map(lasted);
-        self.grants.threads == self.grants.waiters && lasted.is_some_and(|time| time < BRIEF)
-    }
-
     fn fewest_records(&self) -> u32 {
         let records = |key| self.entries[key].records;
         self.shortest.map_or(u32::MAX, records)
@@ -111,9 +99,6 @@ impl Waiters {
         self.untimed += 1;
         if self.untimed > self.len() / UNTIMED_SHARE {
             self.waited();
-        }
-        if self.is_empty() {
-            self.formed_at = self.counted_at;
         }
         self.needed += request.least;
         let key = self.entries.push_back(Entry {

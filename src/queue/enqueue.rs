@@ -46,7 +46,7 @@ fn stand_back<T>(queue: &Queue<T>) {
 }
 
 /// Admits and pushes the whole offer without the lock, if the budget covers it.
-#[inline]
+#[inline(always)]
 pub(crate) fn try_budget<T>(queue: &Queue<T>, offer: &mut impl Offer<T>) -> Result<(), Miss> {
     let Some(request) = offer.request() else {
         return Ok(());

@@ -105,6 +105,9 @@ impl<'q, T> PollOp<'q, T> {
             // This is read before the lock, so that records which are not counted yet came later.
             let now = self.runtime.now();
             let mut state = shared.lock();
+            if self.yields.any_spent() {
+                state.capacity.note_idle_sink();
+            }
             match self.plan(&mut state, now) {
                 Plan::Finish => return Step::Done(self.finish(&mut state)),
                 Plan::Pop(on_gap) => return self.pop(state, now, on_gap, waiter),

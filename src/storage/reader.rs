@@ -18,43 +18,51 @@ impl<T> Reader<'_, T> {
     /// Pops until the records reach `limit`, or the next one does not fit or is behind a cut.
     /// Returns false if the ring has run out before that.
     pub(super) fn read(&mut self, limit: Amount) -> bool {
+        let mut next = None;
         while self.front.popped.amount.count < limit.count {
-            if self.front.entries.is_empty() {
-                self.front.entries.extend(self.ring.pop());
-            }
             let popped = self.front.popped.amount;
-            let Some(next) = self.front.entries.front() else {
+            let Some(entry) = next.take().or_else(|| self.pop()) else {
                 return popped.reaches(limit);
             };
             if popped.count == 0 {
-                self.front.epoch = next.epoch();
+                self.front.epoch = entry.epoch();
             }
-            match popped.room_for(Amount::one(next.first_size()), limit) {
-                Some(room) if next.epoch() == self.front.epoch => self.add_next(room),
-                _ => return true,
+            match popped.room_for(Amount::one(entry.first_size()), limit) {
+                Some(room) if entry.epoch() == self.front.epoch => self.add(entry, room),
+                _ => {
+                    self.front.entries.push_front(entry);
+                    return true;
+                }
             }
             if self.front.entries.is_empty() {
-                self.read_singles(limit - self.front.popped.amount);
+                next = self.read_singles(limit - self.front.popped.amount);
             }
         }
         true
     }
 
-    /// Adds as much of the first entry as fits into `room`, which is at least one record.
-    fn add_next(&mut self, room: Amount) {
+    #[inline]
+    fn pop(&mut self) -> Option<Entry<T>> {
+        self.front.entries.pop_front().or_else(|| self.ring.pop())
+    }
+
+    /// Adds as much of `entry` as fits into `room`, which is at least one record.
+    #[inline]
+    fn add(&mut self, entry: Entry<T>, room: Amount) {
         let front = &mut *self.front;
-        let size = match front.entries.pop_front() {
-            Some(Entry::One(Single { record, header })) => {
+        let size = match entry {
+            Entry::One(Single { record, header }) => {
                 front.records.push(record);
                 header.size()
             }
-            Some(Entry::Boxed(boxed)) => {
-                let ticket = boxed.ticket.map(|ticket| (front.records.len(), ticket));
-                front.popped.tickets.extend(ticket);
+            Entry::Boxed(boxed) => {
+                if let Some(ticket) = boxed.ticket {
+                    front.popped.tickets.push((front.records.len(), ticket));
+                }
                 front.records.push(boxed.record);
                 boxed.size
             }
-            Some(Entry::Many(mut chunk)) => {
+            Entry::Many(mut chunk) => {
                 let piece = chunk.piece(room);
                 if self.keeps_sizes {
                     let sizes = &chunk.sizes()[..piece.count as usize];
@@ -69,18 +77,23 @@ impl<T> Reader<'_, T> {
                 }
                 return;
             }
-            None => return,
         };
         front.popped.add(Amount::one(size), size);
-        front.sizes.extend(self.keeps_sizes.then_some(size));
+        if self.keeps_sizes {
+            front.sizes.push(size);
+        }
     }
 
-    /// The fast path: pops single records for as long as they plainly fit into `room`.
+    /// The fast path: pops single records for as long as they plainly fit into `room`. Returns
+    /// the entry that has stopped it.
     #[inline]
-    fn read_singles(&mut self, room: Amount) {
+    fn read_singles(&mut self, room: Amount) -> Option<Entry<T>> {
         let front = &mut *self.front;
         let mut added = Amount::ZERO;
-        while added.count < room.count {
+        let rest = loop {
+            if added.count == room.count {
+                break None;
+            }
             match self.ring.pop() {
                 Some(Entry::One(Single { record, header }))
                     if header.epoch == front.epoch
@@ -93,12 +106,10 @@ impl<T> Reader<'_, T> {
                     added.count += 1;
                     added.bytes += header.size() as u64;
                 }
-                other => {
-                    front.entries.extend(other);
-                    break;
-                }
+                other => break other,
             }
-        }
+        };
         front.popped.add(added, saturating_usize(added.bytes));
+        rest
     }
 }

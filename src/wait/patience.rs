@@ -22,6 +22,11 @@ impl Yields {
         self.left > 0
     }
 
+    #[inline]
+    pub(crate) fn any_spent(&self) -> bool {
+        self.left < self.all
+    }
+
     /// Yields, if it may, and returns whether it did.
     #[inline]
     pub(crate) fn spend(&mut self, yielder: &Yielder) -> bool {
