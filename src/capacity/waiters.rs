@@ -131,6 +131,10 @@ impl Waiters {
             if self.len() == waiting {
                 self.waited();
             }
+            if room == least {
+                self.grant(key, least, wakeups);
+                continue;
+            }
             // A run gets no more records than any other waiter.
             let piece = room.divided_by(room.count.div_ceil(fewest));
             // Futures may never be polled again, so all runs together leave half for the others.
@@ -149,7 +153,7 @@ impl Waiters {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn grant(&mut self, key: Key, grant: Amount, wakeups: &mut Wakeups) {
         let entry = self.entries.unlink(key);
         entry.room = grant;

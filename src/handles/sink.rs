@@ -13,7 +13,6 @@ use futures_sink::Sink;
 use super::producer::Producer;
 use crate::error::FlushError;
 use crate::queue::{Queue, Record, enqueue};
-use crate::wait::FOREVER;
 
 /// A [`Sink`] of records, made by [`Producer::into_sink`].
 ///
@@ -144,7 +143,7 @@ impl<T> WaitingRecord<T> {
             earlier.await?;
         }
         let mut offer = Record::new(&mut self.slot, self.size);
-        _ = enqueue::suspending(&self.queue, &mut offer, FOREVER).await;
+        _ = enqueue::asynchronous(&self.queue, &mut offer).await;
         self.slot
             .take()
             .map_or(Ok(()), |refused| Err(SinkError::Closed(refused)))

@@ -175,7 +175,8 @@ impl<T> LaneState<T> {
         // Each lane gets a part of what the others leave of half the queue. So leases together
         // stay well under the limits, and many lanes come to have equal parts.
         let unleased = capacity.limits().queue().divided_by(2) - capacity.leased();
-        let largest = unleased.divided_by(2).min(capacity.limits().batch());
+        let parts = if capacity.has_leases() { 4 } else { 2 };
+        let largest = unleased.divided_by(parts).min(capacity.limits().batch());
         let wish = self.wish.max(first.times(FIRST_LEASE));
         let lease = wish.min(largest).min(most).min(capacity.leasable());
         if !is_worthwhile(lease) || leases.is_recalling() {

@@ -92,6 +92,17 @@ pub(crate) fn or_cut_short<T>(queue: &Queue<T>, offer: &mut impl Offer<T>, cause
     }
 }
 
+/// The async form of `blocking`, with no timeout.
+#[cfg(feature = "async")]
+pub(crate) async fn asynchronous<T>(queue: &Queue<T>, offer: &mut impl Offer<T>) -> Verdict {
+    match try_budget(queue, offer) {
+        Ok(()) => Ok(()),
+        Err(_) => suspending(queue, offer, wait::FOREVER).await,
+    }
+}
+
+/// Offers what the budget did not cover.
+///
 /// This is no `async fn`, whose future would keep its arguments too. With thousands of tasks in
 /// line, each cache line of a future is a miss.
 #[cfg(feature = "async")]
@@ -142,11 +153,11 @@ impl<'q, T> EnqueueOp<'q, T> {
         let shared = &*self.queue.shared;
         while let Some(request) = offer.request() {
             let may_wait = !self.runtime.has_passed(self.deadline);
-            if self.place.is_none() {
+            if self.place.is_none() && self.yields.any_left() {
                 let Err(miss) = try_budget(self.queue, offer) else {
                     break;
                 };
-                let may_watch = may_wait && miss != Miss::Rationed && self.yields.any_left();
+                let may_watch = may_wait && miss != Miss::Rationed;
                 if may_watch && shared.outlook.expects_room() && self.yields.spend(&shared.yielder)
                 {
                     continue;

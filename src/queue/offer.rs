@@ -74,7 +74,7 @@ impl<T> Offer<T> for Record<'_, T> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, store: &Store<T>, _room: Amount) -> Amount {
         store.push(self.slot, self.size, self.ticket);
         Amount::one(self.size)

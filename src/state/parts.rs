@@ -246,6 +246,9 @@ impl State {
     /// The budget below which a poll has something to do.
     #[inline]
     pub(super) fn due_below(&self) -> Amount {
+        if self.capacity.has_waiters() && self.is_full() {
+            return Amount::UNLIMITED;
+        }
         if self.returns.first().is_some() || self.capacity.is_closed() && self.has_work() {
             return Amount::UNLIMITED;
         }

@@ -19,7 +19,8 @@ pub(super) struct Single<T> {
     pub(super) header: Header,
 }
 
-/// A record that a header cannot describe: it has a ticket, or a size of 16 MiB or more.
+/// A record that a header cannot describe: it has a size of 16 MiB or more, or it has left the
+/// ring with a ticket.
 pub(super) struct Boxed<T> {
     pub(super) record: T,
     pub(super) size: usize,
@@ -33,7 +34,8 @@ pub(super) struct Boxed<T> {
 pub(crate) struct Header {
     size: [u8; 3],
     /// The compiler uses the other values of this byte to tell the kinds of entry apart.
-    _spare: bool,
+    pub(super) is_tracked: bool,
+    /// For a tracked record in the ring, this is the number of its ticket.
     pub(super) epoch: Epoch,
 }
 
@@ -44,7 +46,7 @@ impl Header {
         let [size_bytes @ .., _] = (size as u32).to_le_bytes();
         (size < 1 << 24).then_some(Self {
             size: size_bytes,
-            _spare: false,
+            is_tracked: false,
             epoch,
         })
     }

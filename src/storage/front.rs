@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::chunk::Epoch;
 use super::entry::Entry;
+use super::tickets::Numbered;
 use crate::amount::Amount;
 use crate::delivery::Tickets;
 
@@ -32,6 +33,7 @@ pub(super) struct Front<T> {
     pub(super) epoch: Epoch,
     /// What comes after them. That is usually one entry that did not fit, since the ring cannot peek.
     pub(super) entries: VecDeque<Entry<T>>,
+    pub(super) early_tickets: Vec<Numbered>,
 }
 
 impl<T> Default for Front<T> {
@@ -42,6 +44,7 @@ impl<T> Default for Front<T> {
             popped: Popped::default(),
             epoch: 0,
             entries: VecDeque::with_capacity(1),
+            early_tickets: Vec::new(),
         }
     }
 }

@@ -19,6 +19,7 @@ mod front;
 mod reader;
 mod sizer;
 mod store;
+mod tickets;
 
 pub(crate) use self::cache::{BufferCache, is_snug};
 pub(crate) use self::chunk::Chunk;

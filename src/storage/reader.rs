@@ -3,11 +3,13 @@
 use super::cache::BufferCache;
 use super::entry::{Entry, Single};
 use super::front::Front;
+use super::tickets::TicketList;
 use crate::amount::{Amount, saturating_usize};
 use crate::sys::Ring;
 
 pub(super) struct Reader<'s, T> {
     pub(super) ring: &'s Ring<Entry<T>>,
+    pub(super) tickets: &'s TicketList,
     pub(super) cache: &'s BufferCache<T>,
     pub(super) front: &'s mut Front<T>,
     /// Whether the batch may be left unfinished, and so has to be able to shrink.
@@ -43,7 +45,27 @@ impl<T> Reader<'_, T> {
 
     #[inline]
     fn pop(&mut self) -> Option<Entry<T>> {
-        self.front.entries.pop_front().or_else(|| self.ring.pop())
+        let next = self.front.entries.pop_front();
+        next.or_else(|| self.pop_ring())
+    }
+
+    /// Pops an entry from the ring, and joins it with its ticket.
+    #[inline]
+    pub(super) fn pop_ring(&mut self) -> Option<Entry<T>> {
+        match self.ring.pop()? {
+            Entry::One(Single { record, header }) if header.is_tracked => {
+                let own = self
+                    .tickets
+                    .take(header.epoch, &mut self.front.early_tickets);
+                Some(Entry::new(
+                    record,
+                    header.size(),
+                    own.epoch,
+                    Some(own.ticket),
+                ))
+            }
+            entry => Some(entry),
+        }
     }
 
     /// Adds as much of `entry` as fits into `room`, which is at least one record.
@@ -94,20 +116,27 @@ impl<T> Reader<'_, T> {
             if added.count == room.count {
                 break None;
             }
-            match self.ring.pop() {
-                Some(Entry::One(Single { record, header }))
-                    if header.epoch == front.epoch
-                        && added.bytes + (header.size() as u64) < room.bytes =>
-                {
-                    front.records.push(record);
-                    if self.keeps_sizes {
-                        front.sizes.push(header.size());
-                    }
-                    added.count += 1;
-                    added.bytes += header.size() as u64;
-                }
+            let (record, header) = match self.ring.pop() {
+                Some(Entry::One(Single { record, header })) => (record, header),
                 other => break other,
+            };
+            let size = header.size();
+            let fits = added.bytes + (size as u64) < room.bytes;
+            if header.is_tracked {
+                let own = self.tickets.take(header.epoch, &mut front.early_tickets);
+                if !fits || own.epoch != front.epoch {
+                    break Some(Entry::new(record, size, own.epoch, Some(own.ticket)));
+                }
+                front.popped.tickets.push((front.records.len(), own.ticket));
+            } else if !fits || header.epoch != front.epoch {
+                break Some(Entry::One(Single { record, header }));
             }
+            front.records.push(record);
+            if self.keeps_sizes {
+                front.sizes.push(size);
+            }
+            added.count += 1;
+            added.bytes += size as u64;
         };
         front.popped.add(added, saturating_usize(added.bytes));
         rest

@@ -10,6 +10,7 @@ use super::chunk::{Chunk, Epoch};
 use super::entry::{Entry, Header, Single};
 use super::front::{Front, Popped};
 use super::reader::Reader;
+use super::tickets::TicketList;
 use crate::amount::Amount;
 use crate::delivery::{Completion, Tickets};
 use crate::error::ConfigError;
@@ -26,6 +27,7 @@ pub(crate) enum OnGap {
 
 pub(crate) struct Store<T> {
     ring: Ring<Entry<T>>,
+    tickets: TicketList,
     slots: usize,
     /// The epoch of new entries. It is relaxed: an enqueue that is ordered against a cut is so by
     /// its caller's own synchronization, and one that is not may fall on either side.
@@ -42,6 +44,7 @@ impl<T> Store<T> {
     pub(crate) fn new(slots: usize) -> Self {
         Self {
             ring: Ring::new(slots),
+            tickets: TicketList::default(),
             slots,
             epoch: AtomicU32::new(0),
             has_tickets: AtomicBool::new(false),
@@ -80,21 +83,21 @@ impl<T> Store<T> {
     }
 
     /// Pushes the record in `slot`, which has been admitted.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&self, slot: &mut Option<T>, size: usize, ticket: Option<&Arc<Completion>>) {
-        match self.header(size) {
-            Some(header) if ticket.is_none() => self.push_single(slot, header),
-            _ => self.push_boxed(slot, size, ticket),
+        let Some(mut header) = self.header(size) else {
+            return self.push_boxed(slot, size, ticket);
+        };
+        if let Some(ticket) = ticket {
+            header.epoch = self.tickets.push(ticket, header.epoch);
+            header.is_tracked = true;
         }
-    }
-
-    #[inline]
-    fn push_single(&self, slot: &mut Option<T>, header: Header) {
         if let Some(record) = slot.take() {
             self.push_entry(Entry::One(Single { record, header }));
         }
     }
 
+    #[cold]
     fn push_boxed(&self, slot: &mut Option<T>, size: usize, ticket: Option<&Arc<Completion>>) {
         if let Some(record) = slot.take() {
             self.push_entry(Entry::new(record, size, self.epoch(), ticket.cloned()));
@@ -122,15 +125,18 @@ impl<T> Store<T> {
         self.push_chunk(piece);
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_entry(&self, entry: Entry<T>) {
         let pushed = self.ring.push(entry).is_ok();
         assert!(pushed, "no more is admitted than the ring holds");
     }
 
-    /// Pops what the ring has of the next batch, whose records stay queued. Returns whether
-    /// `pop_batch` would now return without waiting.
+    /// Returns whether `pop_batch` would now return without waiting. To find out, it may pop what
+    /// the ring has of that batch, whose records stay queued.
     pub(crate) fn pop_ahead(&self, limit: Amount, on_gap: OnGap) -> bool {
+        if self.ring.len() as u64 >= limit.count {
+            return true;
+        }
         let front = &mut *self.front.lock();
         self.prepare(front, limit);
         self.read(front, limit, on_gap, true)
@@ -174,16 +180,19 @@ impl<T> Store<T> {
             .reserve_exact(count.next_power_of_two().min(self.slots) - front.sizes.len());
     }
 
-    /// Returns whether the batch is finished.
-    fn read(&self, front: &mut Front<T>, limit: Amount, on_gap: OnGap, keeps_sizes: bool) -> bool {
-        let (ring, cache) = (&self.ring, &*self.cache);
-        let is_complete = Reader {
-            ring,
-            cache,
+    fn reader<'s>(&'s self, front: &'s mut Front<T>, keeps_sizes: bool) -> Reader<'s, T> {
+        Reader {
+            ring: &self.ring,
+            tickets: &self.tickets,
+            cache: &self.cache,
             front,
             keeps_sizes,
         }
-        .read(limit);
+    }
+
+    /// Returns whether the batch is finished.
+    fn read(&self, front: &mut Front<T>, limit: Amount, on_gap: OnGap, keeps_sizes: bool) -> bool {
+        let is_complete = self.reader(front, keeps_sizes).read(limit);
         is_complete || (on_gap == OnGap::EndBatch && !front.records.is_empty())
     }
 
@@ -221,7 +230,7 @@ impl<T> Store<T> {
         front.undo();
         let mut left = count - front.entries.iter().map(Entry::len).sum::<u64>();
         while left > 0 {
-            let entry = wait_for_entry(&self.ring);
+            let entry = wait_for(|| self.reader(front, false).pop_ring());
             left -= entry.len();
             front.entries.push_back(entry);
         }
@@ -240,10 +249,10 @@ impl<T> Store<T> {
 }
 
 /// Pops an entry that was admitted before the close, and may still be about to be pushed.
-fn wait_for_entry<T>(ring: &Ring<Entry<T>>) -> Entry<T> {
+fn wait_for<T>(mut pop: impl FnMut() -> Option<Entry<T>>) -> Entry<T> {
     let mut backoff = Backoff::default();
     loop {
-        match ring.pop() {
+        match pop() {
             Some(entry) => return entry,
             None => backoff.snooze(),
         }
@@ -263,7 +272,7 @@ impl<T> Drop for Discard<'_, T> {
         }
         let mut rest = Self { ..*self };
         while rest.left > 0 {
-            let entry = wait_for_entry(self.ring);
+            let entry = wait_for(|| self.ring.pop());
             rest.left -= entry.len();
         }
     }

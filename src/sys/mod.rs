@@ -10,7 +10,7 @@ pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 pub(crate) use std::thread;
 pub(crate) use std::time::Instant;
 
-pub(crate) use crossbeam_queue::ArrayQueue as Ring;
+pub(crate) use crossbeam_queue::{ArrayQueue as Ring, SegQueue as Unbounded};
 #[cfg(feature = "async")]
 pub(crate) use futures_timer::Delay;
 pub(crate) use try_lock::TryLock;

@@ -90,7 +90,9 @@ impl Wakeups {
     /// Wakes the waiter in `slot`, unless it has been woken already.
     #[inline]
     pub(crate) fn wake(&mut self, slot: &mut Option<Notifier>) {
-        self.jobs.extend(slot.take().map(Job::Wake));
+        if let Some(notifier) = slot.take() {
+            self.jobs.push_back(Job::Wake(notifier));
+        }
     }
 
     #[inline]

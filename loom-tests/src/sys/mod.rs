@@ -18,6 +18,8 @@ mod ring;
 mod sleepers;
 mod spin;
 
+/// The real one, which loom does not see. So it orders nothing.
+pub(crate) use crossbeam_queue::SegQueue as Unbounded;
 pub(crate) use loom::sync::atomic::Ordering;
 
 pub(crate) use self::atomic::{AtomicBool, AtomicU32, AtomicU64};

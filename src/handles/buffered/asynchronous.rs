@@ -3,7 +3,6 @@
 use super::Buffered;
 use crate::error::EnqueueError;
 use crate::queue::{Record, enqueue};
-use crate::wait::FOREVER;
 
 impl<T> Buffered<T> {
     /// The async form of [`enqueue`](Self::enqueue).
@@ -60,6 +59,6 @@ impl<T> Buffered<T> {
         let queue = self.producer.queue();
         queue.cooperate().await;
         let mut offer = Record::new(&mut self.held, self.size);
-        _ = enqueue::suspending(queue, &mut offer, FOREVER).await;
+        _ = enqueue::asynchronous(queue, &mut offer).await;
     }
 }

@@ -123,7 +123,7 @@ impl<T> Producer<T> {
     pub async fn enqueue_batch_async(&self, records: &mut Vec<T>) -> Result<(), EnqueueError<()>> {
         self.queue.cooperate().await;
         let mut run = Run::new(&self.queue, records);
-        let verdict = enqueue::suspending(&self.queue, &mut run, FOREVER).await;
+        let verdict = enqueue::asynchronous(&self.queue, &mut run).await;
         verdict.map_err(|_| EnqueueError(()))
     }
 
@@ -198,11 +198,11 @@ impl<T> Producer<T> {
         async move {
             queue.cooperate().await;
             let size = slot.as_ref().map_or(0, |record| queue.size_of(record));
-            let mut offer = Record::new(slot, size);
-            match enqueue::try_budget(queue, &mut offer) {
-                Ok(()) => Ok(()),
-                Err(_) => enqueue::suspending(queue, &mut offer, timeout).await,
+            // This offer is not kept across an await, so it stays in registers.
+            if enqueue::try_budget(queue, &mut Record::new(slot, size)).is_ok() {
+                return Ok(());
             }
+            enqueue::suspending(queue, &mut Record::new(slot, size), timeout).await
         }
     }
 }
