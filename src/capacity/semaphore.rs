@@ -38,8 +38,10 @@ pub(crate) struct Semaphore {
     limits: LimitValues,
     /// The records that are in the ring or about to be pushed, as of the last look at the budget.
     queued: Amount,
-    /// The bytes of batches that await acknowledgement, and the records of those that came back.
-    held: Amount,
+    /// The bytes of batches that await acknowledgement.
+    held_bytes: u64,
+    /// The records of batches that have come back.
+    returned: u64,
     /// All leases together, used or not.
     leased: Amount,
     /// The most records that there have been, and the most bytes charged for records.
@@ -55,7 +57,8 @@ impl Semaphore {
         Self {
             limits,
             queued: Amount::ZERO,
-            held: Amount::ZERO,
+            held_bytes: 0,
+            returned: 0,
             leased: Amount::ZERO,
             peak: Amount::ZERO,
             issuer: Issuer::default(),
@@ -103,13 +106,12 @@ impl Semaphore {
         !self.waiters.is_empty()
     }
 
-    /// The records of batches that have come back.
     pub(crate) fn returned(&self) -> u64 {
-        self.held.count
+        self.returned
     }
 
     pub(crate) fn holds_bytes(&self) -> bool {
-        self.held.bytes > 0
+        self.held_bytes > 0
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -119,7 +121,7 @@ impl Semaphore {
     /// All room that is taken, apart from grants and the budget.
     #[inline]
     fn occupied(&self) -> Amount {
-        self.queued + self.held + self.leased
+        self.queued + Amount::new(self.returned, self.held_bytes) + self.leased
     }
 
     /// A queue is most often full by count, and this finds that out quickly.
@@ -317,24 +319,28 @@ impl Semaphore {
         self.note_peak(self.queued);
         let held = Amount::new(0, if hold_bytes { popped.bytes } else { 0 });
         self.queued -= popped;
-        self.held += held;
+        self.held_bytes = self.held_bytes.saturating_add(held.bytes);
         self.shares.add(popped - held);
     }
 
     /// Charges the slots of a batch that has come back. Like a lowered limit, this evicts nothing.
-    pub(crate) fn hold_slots(&mut self, count: u64) {
-        self.held.count += count;
+    pub(crate) fn charge_returned(&mut self, count: u64) {
+        self.returned += count;
     }
 
-    pub(crate) fn release_held(&mut self, amount: Amount) {
+    pub(crate) fn release_returned(&mut self, count: u64) {
+        self.returned -= count;
+    }
+
+    pub(crate) fn release_held(&mut self, bytes: u64) {
         self.note_peak(self.queued);
-        self.held = self.held - amount;
-        self.shares.add(amount);
+        self.held_bytes = self.held_bytes.saturating_sub(bytes);
+        self.shares.add(Amount::new(0, bytes));
     }
 
     /// Every peak ends at a release, so an enqueue need not look for one.
     fn note_peak(&mut self, records: Amount) {
-        self.peak = self.peak.max(records + Amount::new(0, self.held.bytes));
+        self.peak = self.peak.max(records + Amount::new(0, self.held_bytes));
     }
 
     /// The room that a lease may have now.
@@ -377,7 +383,7 @@ impl Semaphore {
     pub(crate) fn gauges(&mut self, records: Amount) -> Gauges {
         self.note_peak(records);
         Gauges {
-            held_bytes: self.held.bytes,
+            held_bytes: self.held_bytes,
             peak: self.peak,
             blocked_producers: self.waiters.len(),
             blocked_time: self.waiters.waited(),

@@ -323,12 +323,14 @@ impl<T> Builder<T> {
         let builder = Self {
             max_queue_size: config.max_queue_size().unwrap_or(self.max_queue_size),
             max_batch_size: config.max_batch_size().or(self.max_batch_size),
-            max_queue_size_in_bytes: (config.max_queue_size_in_bytes())
+            max_queue_size_in_bytes: config
+                .max_queue_size_in_bytes()
                 .unwrap_or(self.max_queue_size_in_bytes),
             configured: true,
             ..self
         };
-        (builder.poll_interval(poll_interval))
+        builder
+            .poll_interval(poll_interval)
             .dispatch_interval(dispatch_interval.unwrap_or_default())
     }
 
@@ -378,9 +380,10 @@ impl<T> Builder<T> {
     }
 
     fn name(&self, setting: &str) -> String {
-        match self.configured {
-            true => format!("{setting} ({})", setting.replace('_', ".")),
-            false => setting.to_owned(),
+        if self.configured {
+            format!("{setting} ({})", setting.replace('_', "."))
+        } else {
+            setting.to_owned()
         }
     }
 }

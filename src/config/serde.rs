@@ -131,9 +131,10 @@ impl<'de> Visitor<'de> for Value<'_> {
         let before = self.pairs.len();
         read_table(&prefix, map, self.pairs)?;
         // `max.queue.size` is a setting, and also the way to `max.queue.size.in.bytes`.
-        match self.pairs.len() > before {
-            true => Ok(()),
-            false => self.wrong_type(de::Unexpected::Map),
+        if self.pairs.len() > before {
+            Ok(())
+        } else {
+            self.wrong_type(de::Unexpected::Map)
         }
     }
 }

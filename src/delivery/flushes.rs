@@ -82,7 +82,8 @@ impl Flushes {
             if flush.target <= start {
                 return;
             }
-            (flush.rejected, flush.unrejected) = (Some(failure.clone()), None);
+            flush.rejected = Some(failure.clone());
+            flush.unrejected = None;
             self.unrejected.remove(last);
         }
     }

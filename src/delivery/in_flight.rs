@@ -87,7 +87,9 @@ impl InFlight {
     }
 
     fn entry(&mut self, start: u64) -> Option<&mut Entry> {
-        let index = (self.entries).binary_search_by_key(&start, |entry| entry.start);
+        let index = self
+            .entries
+            .binary_search_by_key(&start, |entry| entry.start);
         self.entries.get_mut(index.ok()?)
     }
 
@@ -133,7 +135,9 @@ impl InFlight {
 
     /// Whether the prefix may stop at one of these positions, now or later.
     pub(super) fn may_stop_in(&self, positions: RangeInclusive<u64>) -> bool {
-        let first = (self.entries).partition_point(|entry| entry.start < *positions.start());
+        let first = self
+            .entries
+            .partition_point(|entry| entry.start < *positions.start());
         let inside = self.entries.range(first..);
         let mut inside = inside.take_while(|entry| positions.contains(&entry.start));
         positions.contains(&self.lost_at()) || inside.any(|entry| entry.open.is_some())

@@ -41,7 +41,8 @@ impl Rejections {
         if let Some((_, nearer)) = self.furthest.take_if(|(other, _)| *other < place) {
             wakeups.discard_failure(nearer);
         }
-        (self.furthest).get_or_insert_with(|| (place, failure.clone()));
+        self.furthest
+            .get_or_insert_with(|| (place, failure.clone()));
     }
 
     /// A rejection that a handle has still to report, if there is one.

@@ -8,8 +8,7 @@ use std::sync::Arc;
 use std::{fmt, mem, slice};
 
 use super::receipt::Receipt;
-use crate::queue::Origin;
-use crate::queue::poll::Handout;
+use crate::queue::{Handout, Origin};
 use crate::state::Claim;
 use crate::storage::Contents;
 
@@ -36,7 +35,7 @@ impl<T> Batch<T> {
     }
 
     /// The records, for a caller that takes them apart. The batch will not come back.
-    pub(super) fn dismantle(&mut self) -> &mut Vec<T> {
+    fn dismantle(&mut self) -> &mut Vec<T> {
         if let Some(claim) = &mut self.claim {
             claim.forgo_return();
         }

@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crossbeam_queue::ArrayQueue;
 
 use super::batch::Batch;
-use crate::storage::Sizer;
 
 /// The most batches in a pool.
 const BATCHES: usize = 64;
@@ -43,13 +42,17 @@ const BATCHES: usize = 64;
 /// ```
 pub struct Pool<T>(Arc<Shelves<T>>);
 
+/// Returns the count and size of as many first records as have at most so many bytes. With the loop
+/// in here, a batch costs one dynamic call.
+type Measure<T> = dyn Fn(&[T], usize) -> (usize, usize) + Send + Sync;
+
 struct Shelves<T> {
     /// Spent records, with the bytes that they are charged for.
     full: ArrayQueue<(Vec<T>, usize)>,
     empty: ArrayQueue<Vec<T>>,
     records: Allowance,
     bytes: Allowance,
-    sizer: Box<dyn Sizer<T>>,
+    measure: Box<Measure<T>>,
 }
 
 // The sizer runs before anything is changed.
@@ -95,7 +98,15 @@ impl<T> Pool<T> {
             empty: ArrayQueue::new(BATCHES),
             records: Allowance(max_records.into()),
             bytes: Allowance(max_bytes.into()),
-            sizer: Box::new(sizer),
+            measure: Box::new(move |records, most| {
+                let mut left = most;
+                let fits = |record: &&T| {
+                    left.checked_sub(sizer(record))
+                        .map(|rest| left = rest)
+                        .is_some()
+                };
+                (records.iter().take_while(fits).count(), most - left)
+            }),
         }))
     }
 
@@ -114,13 +125,14 @@ impl<T> Pool<T> {
     /// let mut spares = pool.spares();
     /// assert_eq!((spares.take(), spares.take()), (Some("kept"), None));
     /// ```
-    pub fn recycle(&self, mut batch: Batch<T>) {
-        let (shelves, records) = (&*self.0, batch.dismantle());
+    pub fn recycle(&self, batch: Batch<T>) {
+        let shelves = &*self.0;
         // The sizer may panic, so it runs before anything is taken.
-        let (count, bytes) = shelves.front(records);
+        let (count, bytes) = shelves.front(&batch);
+        let mut records = batch.into_iter();
         if count > 0 && shelves.take(count, bytes) {
             let mut kept = shelves.empty.pop().unwrap_or_default();
-            kept.extend(records.drain(..count));
+            kept.extend(records.by_ref().take(count));
             if let Err(_overflow) = shelves.full.push((kept, bytes)) {
                 shelves.give(count, bytes);
             }
@@ -149,7 +161,7 @@ impl<T> Shelves<T> {
     /// The count and bytes of the longest front of `records` for which there is room now.
     fn front(&self, records: &[T]) -> (usize, usize) {
         let records = &records[..records.len().min(self.records.left())];
-        self.sizer.front(records, self.bytes.left())
+        (self.measure)(records, self.bytes.left())
     }
 
     /// Takes both amounts, or neither if another consumer was quicker.
@@ -207,7 +219,10 @@ impl<T> Spares<T> {
     fn restock(&mut self) -> Option<T> {
         let (records, bytes) = self.shelves.full.pop()?;
         self.shelves.give(records.len(), bytes);
-        _ = (self.shelves.empty).push(std::mem::replace(&mut self.records, records));
+        _ = self
+            .shelves
+            .empty
+            .push(std::mem::replace(&mut self.records, records));
         self.records.pop()
     }
 }

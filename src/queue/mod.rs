@@ -7,19 +7,21 @@
 //! | --- | --- |
 //! | `parts` | the [`Queue`] |
 //! | `enqueue`, `offer`, `run` | getting in, and waiting for room |
-//! | `poll`, `origin` | getting a batch out, and what becomes of it when it is dropped |
+//! | `poll`, `handout`, `origin` | getting a batch out, and what becomes of it when it is dropped |
 //! | `flush` | flushes and cuts |
 //! | `backlog` | all queued records at once: `drain`, `fail`, and the last consumer's drop |
 
 pub(crate) mod backlog;
 pub(crate) mod enqueue;
 pub(crate) mod flush;
+mod handout;
 mod offer;
 mod origin;
 mod parts;
 pub(crate) mod poll;
 mod run;
 
+pub(crate) use self::handout::Handout;
 pub(crate) use self::offer::{Leftover, Record};
 pub(crate) use self::origin::Origin;
 pub(crate) use self::parts::Queue;

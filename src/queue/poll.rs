@@ -2,10 +2,9 @@
 //!
 //! [`PollOp::attempt`] is the one attempt behind blocking, timed and async polls.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::origin::Origin;
+use super::handout::Handout;
 use super::parts::Queue;
 use crate::amount::Amount;
 use crate::error::PollError;
@@ -14,13 +13,6 @@ use crate::state::{Claim, Interest, Locked, Place, State};
 use crate::storage::{Contents, OnGap};
 use crate::sys::Instant;
 use crate::wait::{self, Deadline, Patience, Runtime, Step, Waiter, Yields};
-
-/// All that a batch is made of. An empty one has only its contents.
-pub(crate) struct Handout<T> {
-    pub(crate) contents: Contents<T>,
-    pub(crate) claim: Option<Claim>,
-    pub(crate) origin: Option<Arc<Origin<T>>>,
-}
 
 pub(crate) type Polled<T> = Result<Handout<T>, PollError>;
 
@@ -155,7 +147,7 @@ impl<'q, T> PollOp<'q, T> {
             is_tick || !state.has_batch()
         } else {
             // While it can yield, lanes are likely to push the rest of a batch by themselves.
-            !self.is_watching() && state.may_be_full() && !state.is_full()
+            !self.is_watching() && state.may_be_due_by_size() && !state.is_due_by_size()
         };
         if needs_lanes && !self.queue.recall(state, &mut self.recall) {
             return Plan::Retry;
@@ -168,22 +160,16 @@ impl<'q, T> PollOp<'q, T> {
         }
         if is_ripe || state.is_hurried() {
             Plan::Pop(OnGap::EndBatch)
-        } else if state.is_full() {
-            Plan::Pop(if state.is_urgent() {
-                OnGap::EndBatch
-            } else {
-                OnGap::Wait
-            })
-        } else if !state.is_due() {
-            if state.wants_head_start() {
-                Plan::PopAhead
-            } else {
-                Plan::Wait(Some(timer))
-            }
-        } else if self.lets_tasks_fill(state) {
+        } else if state.is_due_by_size() && !state.is_urgent() {
+            Plan::Pop(OnGap::Wait)
+        } else if state.is_due() && !state.is_due_by_size() && self.lets_tasks_fill(state) {
             Plan::Retry
-        } else {
+        } else if state.is_due() {
             Plan::Pop(OnGap::EndBatch)
+        } else if state.wants_head_start() {
+            Plan::PopAhead
+        } else {
+            Plan::Wait(Some(timer))
         }
     }
 
@@ -323,24 +309,6 @@ impl<T> Drop for PollOp<'_, T> {
     fn drop(&mut self) {
         if self.place.is_some() {
             self.leave(&mut self.queue.lock());
-        }
-    }
-}
-
-impl<T> Handout<T> {
-    fn new(contents: Contents<T>, claim: Claim, origin: &Arc<Origin<T>>) -> Self {
-        Self {
-            contents,
-            claim: Some(claim),
-            origin: Some(Arc::clone(origin)),
-        }
-    }
-
-    fn empty(offset: u64, dropped: u64) -> Self {
-        Self {
-            contents: Contents::empty(offset, dropped),
-            claim: None,
-            origin: None,
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::amount::Amount;
 use crate::capacity::Semaphore;
 use crate::storage::Contents;
 use crate::sys::Mutex;
@@ -45,7 +44,7 @@ impl<T> Default for Returned<T> {
 impl<T> Returned<T> {
     pub(crate) fn put(&self, batch: Contents<T>, returns: &mut Returns, capacity: &mut Semaphore) {
         let mut batches = self.0.lock();
-        capacity.hold_slots(batch.records.len() as u64);
+        capacity.charge_returned(batch.records.len() as u64);
         batches.insert(batch.offset, batch);
         returns.first = batches.keys().next().copied();
     }
@@ -58,7 +57,7 @@ impl<T> Returned<T> {
         let first = returns.first?;
         let mut batches = self.0.lock();
         let batch = batches.remove(&first)?;
-        capacity.release_held(Amount::new(batch.records.len() as u64, 0));
+        capacity.release_returned(batch.records.len() as u64);
         returns.first = batches.keys().next().copied();
         Some(batch)
     }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::locked::Shared;
 use super::parts::State;
-use crate::amount::Amount;
 use crate::delivery::Fate;
 use crate::storage::Popped;
 
@@ -90,7 +89,7 @@ impl Claim {
     pub(crate) fn settle_locked(&self, state: &mut State, fate: &Fate) {
         let wakeups = &mut state.wakeups;
         let bytes = state.progress.settle(self.start, self.len, fate, wakeups);
-        state.capacity.release_held(Amount::new(0, bytes));
+        state.capacity.release_held(bytes);
         if self.may_return {
             state.returns.rule_out_one();
         }

@@ -86,7 +86,7 @@ impl State {
             .reaches(self.capacity.limits().batch())
     }
 
-    pub(crate) fn is_full(&self) -> bool {
+    pub(crate) fn is_due_by_size(&self) -> bool {
         self.capacity.queued().reaches(self.due_at())
     }
 
@@ -96,7 +96,7 @@ impl State {
     }
 
     /// Whether a batch is full, or would be after a recall.
-    pub(crate) fn may_be_full(&self) -> bool {
+    pub(crate) fn may_be_due_by_size(&self) -> bool {
         self.most_records().reaches(self.due_at())
     }
 
@@ -114,7 +114,7 @@ impl State {
 
     /// Whether the records in the ring are due, apart from timers.
     pub(crate) fn is_due(&self) -> bool {
-        self.capacity.queued().count > 0 && (self.is_full() || self.is_urgent())
+        self.capacity.queued().count > 0 && (self.is_due_by_size() || self.is_urgent())
     }
 
     /// Makes the records in the ring due, and returns the position after them.
@@ -163,7 +163,7 @@ impl State {
 
     /// Whether a poll has something to do, apart from timers.
     fn has_work(&self) -> bool {
-        let is_due = self.may_be_full() || (self.capacity.has_records() && self.is_urgent());
+        let is_due = self.may_be_due_by_size() || (self.capacity.has_records() && self.is_urgent());
         is_due || self.returns.first().is_some() || self.has_ended()
     }
 
@@ -246,7 +246,7 @@ impl State {
     /// The budget below which a poll has something to do.
     #[inline]
     pub(super) fn due_below(&self) -> Amount {
-        if self.capacity.has_waiters() && self.is_full() {
+        if self.capacity.has_waiters() && self.is_due_by_size() {
             return Amount::UNLIMITED;
         }
         if self.returns.first().is_some() || self.capacity.is_closed() && self.has_work() {

@@ -8,16 +8,6 @@ pub(crate) trait Sizer<T>: Send + Sync {
     /// Appends the size of each record and returns their wrapped weight. With the loop in here, a
     /// run costs one dynamic call.
     fn size_all(&self, records: &[T], sizes: &mut Vec<usize>) -> u64;
-
-    /// The count and size of the longest front of `records` that has at most `most` bytes.
-    fn front(&self, records: &[T], most: usize) -> (usize, usize) {
-        let mut left = most;
-        let fits = |record: &&T| {
-            let rest = left.checked_sub(self.size(record));
-            rest.map(|rest| left = rest).is_some()
-        };
-        (records.iter().take_while(fits).count(), most - left)
-    }
 }
 
 impl<T, F: Fn(&T) -> usize + Send + Sync> Sizer<T> for F {

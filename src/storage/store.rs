@@ -83,7 +83,7 @@ impl<T> Store<T> {
     }
 
     /// Pushes the record in `slot`, which has been admitted.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn push(&self, slot: &mut Option<T>, size: usize, ticket: Option<&Arc<Completion>>) {
         let Some(mut header) = self.header(size) else {
             return self.push_boxed(slot, size, ticket);
@@ -125,7 +125,8 @@ impl<T> Store<T> {
         self.push_chunk(piece);
     }
 
-    #[inline(always)]
+    /// Without optimization, inlining would only add up the copies of a large record on the stack.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn push_entry(&self, entry: Entry<T>) {
         let pushed = self.ring.push(entry).is_ok();
         assert!(pushed, "no more is admitted than the ring holds");

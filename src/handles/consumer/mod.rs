@@ -21,8 +21,9 @@ use crate::state::Metrics;
 ///
 /// A waiting poll returns a batch as soon as it is *due*, which it is:
 ///
-/// - when it is full, by count or by bytes;
-/// - while a producer waits for room, and after one was refused, until a batch leaves;
+/// - when it is full, by count or by bytes, with the records in lanes;
+/// - while a producer waits for room, and after one was refused, until a batch leaves. Threads
+///   that have just been granted room add their records first;
 /// - after a close, a flush or a cut;
 /// - when it has [come back](crate::Builder::redeliver).
 ///
