@@ -4,8 +4,9 @@
 //! So a stand-in keeps its data in plain `std` types, and shows loom one atomic operation for each
 //! step that another thread could race with.
 //!
-//! The threads of a model also share `std`'s thread-locals. The library has those only to count how
-//! deeply wakers are nested, and a model has too few threads to reach that limit.
+//! The threads of a model also share `std`'s thread-locals. The library has those to count how deeply
+//! wakers are nested, which no model takes to the limit, and for each thread's share of a round,
+//! which decides only who goes first.
 
 mod atomic;
 mod clock;

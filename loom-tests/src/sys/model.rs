@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::clock;
 pub use super::ring::Ring;
 use super::sleepers::Nap;
+pub use super::spin::has_spun;
 use super::spin::{self, Backoff};
 
 /// The conditions that a model runs under.
@@ -90,14 +91,21 @@ pub fn advance(step: Duration) {
 }
 
 /// An executor that polls again only when it is woken, through the waker of the latest poll.
+///
+/// A future that has woken itself is spinning, and is treated as a thread that does.
 pub fn block_on<R>(future: impl Future<Output = R>) -> R {
     let mut future = pin!(future);
+    let mut backoff = Backoff::default();
     loop {
         let nap = Nap::new();
         let waker = Waker::from(Arc::clone(&nap));
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(result) => return result,
-            Poll::Pending => nap.take(),
+            Poll::Pending if nap.has_woken_itself() => backoff.snooze(),
+            Poll::Pending => {
+                backoff = Backoff::default();
+                nap.take();
+            }
         }
     }
 }

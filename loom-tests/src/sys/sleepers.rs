@@ -11,6 +11,7 @@ pub(super) struct Nap {
     thread: Thread,
     asleep: AtomicBool,
     woken: AtomicBool,
+    woken_by_itself: AtomicBool,
 }
 
 impl Nap {
@@ -19,7 +20,12 @@ impl Nap {
             thread: thread::current(),
             asleep: AtomicBool::new(false),
             woken: AtomicBool::new(false),
+            woken_by_itself: AtomicBool::new(false),
         })
+    }
+
+    pub(super) fn has_woken_itself(&self) -> bool {
+        self.woken_by_itself.load(Relaxed)
     }
 
     pub(super) fn take(&self) {
@@ -37,6 +43,12 @@ impl Wake for Nap {
         if self.asleep.swap(false, Relaxed) && !std::thread::panicking() {
             self.thread.unpark();
         }
+    }
+
+    /// Only a future that asks to be polled again wakes by reference. Notifiers are used up.
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.woken_by_itself.store(true, Relaxed);
+        Arc::clone(self).wake();
     }
 }
 

@@ -16,6 +16,12 @@ thread_local! {
 
 loom::thread_local! {
     static IS_SPINNING: Cell<bool> = Cell::default();
+    static HAS_SPUN: Cell<bool> = Cell::default();
+}
+
+/// Whether this thread has ever waited for another by spinning.
+pub fn has_spun() -> bool {
+    HAS_SPUN.with(Cell::get)
 }
 
 pub(super) fn is_spinning() -> bool {
@@ -40,6 +46,7 @@ impl Backoff {
     /// The first call returns at once, because the look before it may have been out of date.
     pub(crate) fn snooze(&mut self) {
         IS_SPINNING.with(|spinning| spinning.set(true));
+        HAS_SPUN.with(|has_spun| has_spun.set(true));
         if self.seen == Some(PROGRESS.get()) {
             SPINNERS.with(Sleepers::add).take();
         }

@@ -99,19 +99,116 @@ fn a_dropped_lane_leaves_its_records() {
     });
 }
 
-/// A poll that has a full batch does not wait for a lane. If the lane is busy just then, it hands
-/// in with its next record.
+/// A poll that has a full batch recalls once a millisecond, and does not wait for a lane. If the
+/// lane is busy just then, it hands in with its next record.
 #[test]
 fn full_batches_of_other_producers_do_not_keep_a_record_in_its_lane() {
     check(|| {
         let (producer, consumer) = for_lanes(5).build().unwrap();
         let lane = lane_with(&producer, 1);
         fill(&producer, &[0; 5]);
+        advance(Duration::from_millis(1));
         let worker = spawn_with(lane, |lane| lane.enqueue(2).unwrap());
         assert_eq!(poll(&consumer), [0; 5]);
         let ((), mut lane) = worker.join_with_handle();
         lane.enqueue(3).unwrap();
         fill(&producer, &[0; 5]);
         assert_eq!(poll(&consumer)[0], 1);
+    });
+}
+
+#[test]
+fn staged_and_queued_records_that_fill_a_batch_wake_the_consumer() {
+    for (poll, lane_is_last) in [
+        (poll as fn(&_) -> _, true),
+        (poll, false),
+        (poll_async, true),
+    ] {
+        large().check(move || {
+            let (producer, consumer) = by_count(8, 4).build().unwrap();
+            let mut lane = lane_with(&producer, 1);
+            producer.enqueue(2).unwrap();
+            let reader = spawn(&consumer, poll);
+            if lane_is_last {
+                producer.enqueue(3).unwrap();
+                lane.enqueue(4).unwrap();
+            } else {
+                lane.enqueue(3).unwrap();
+                producer.enqueue(4).unwrap();
+            }
+            assert_eq!(sorted(reader.join()), [1, 2, 3, 4]);
+        });
+    }
+}
+
+#[test]
+fn two_lanes_that_fill_a_batch_together_wake_the_consumer() {
+    large().check(|| {
+        let (producer, consumer) = by_count(16, 4).build().unwrap();
+        let reader = spawn(&consumer, poll);
+        let mut lanes = [1, 2].map(|record| lane_with(&producer, record));
+        lanes[0].enqueue(3).unwrap();
+        lanes[1].enqueue(4).unwrap();
+        assert_eq!(sorted(reader.join()), [1, 2, 3, 4]);
+    });
+}
+
+#[test]
+fn a_run_and_a_tracked_record_keep_their_places_in_a_lane() {
+    for is_async in [false, true] {
+        large().check(move || {
+            let (producer, consumer) = for_lanes(8).build().unwrap();
+            let worker = spawn_with(lane_with(&producer, 1), move |lane| {
+                match is_async {
+                    true => block_on(lane.enqueue_batch_async(&mut vec![2, 3])).unwrap(),
+                    false => lane.enqueue_batch(&mut vec![2, 3]).unwrap(),
+                }
+                lane.enqueue(4).unwrap();
+                match is_async {
+                    true => block_on(lane.enqueue_tracked_async(5)).unwrap(),
+                    false => lane.enqueue_tracked(5).unwrap(),
+                }
+            });
+            let first = consumer.drain();
+            let (ticket, _lane) = worker.join_with_handle();
+            assert_eq!([first, consumer.drain()].concat(), [1, 2, 3, 4, 5]);
+            assert_eq!(ticket.wait(), Ok(()));
+        });
+    }
+}
+
+/// The batch fills the queue again, so neither the lease nor the budget may be used after that.
+#[test]
+fn a_batch_that_comes_back_races_a_lease_and_the_budget() {
+    for has_lane in [false, true] {
+        check(move || {
+            let (producer, consumer) = by_count(16, 8).redeliver().build().unwrap();
+            fill(&producer, &[0; 8]);
+            let batch = consumer.poll().unwrap();
+            let mut lane = lane_with(&producer, 1);
+            fill(&producer, &[0; 7]);
+            let plain = producer.clone();
+            let worker = thread::spawn(move || match has_lane {
+                true => (lane.try_enqueue(2), lane, plain),
+                false => (plain.try_enqueue(2), lane, plain),
+            });
+            drop(batch);
+            let (offered, mut lane, _plain) = worker.join().unwrap();
+            assert_eq!(lane.try_enqueue(3), Err(TryEnqueueError::Full(3)));
+            assert_eq!(producer.try_enqueue(3), Err(TryEnqueueError::Full(3)));
+            assert_eq!(producer.len(), 16 + usize::from(offered.is_ok()));
+        });
+    }
+}
+
+#[test]
+fn a_lease_does_not_wake_a_consumer_before_its_batch_is_full() {
+    check(|| {
+        let (producer, consumer) = for_lanes(3).build().unwrap();
+        let reader = spawn(&consumer, poll);
+        wait_for_sleeps(1);
+        let mut lane = producer.lane();
+        (1..=3).for_each(|record| lane.enqueue(record).unwrap());
+        assert_eq!((reader.join(), sleeps()), (vec![1, 2, 3], 1));
     });
 }

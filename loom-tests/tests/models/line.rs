@@ -159,3 +159,39 @@ fn a_run_that_is_set_aside_leaves_room_for_others() {
         assert_eq!(consumer.drain(), [3]);
     });
 }
+
+/// The large record still waits, but the batch is not due until both threads have added to it.
+#[test]
+fn back_pressure_waits_for_threads_that_were_granted_room() {
+    large().check(|| {
+        let (producer, consumer) = by_bytes(10).acknowledged().build().unwrap();
+        producer.enqueue(10).unwrap();
+        let held = consumer.poll().unwrap();
+        let first = enqueue(&producer, &[3]);
+        wait_for_sleeps(1);
+        let second = enqueue(&producer, &[4]);
+        wait_for_sleeps(2);
+        let _large = waiting_enqueue(&producer, 8);
+        held.ack();
+        assert_eq!(sorted(poll(&consumer)), [3, 4]);
+        first.join();
+        second.join();
+    });
+}
+
+#[test]
+fn back_pressure_does_not_wait_for_a_granted_task_that_is_set_aside() {
+    for poll in [poll, poll_async] {
+        check(move || {
+            let (producer, consumer) = by_bytes(10).acknowledged().build().unwrap();
+            producer.enqueue(10).unwrap();
+            let held = consumer.poll().unwrap();
+            let [mut first, _set_aside, _large] =
+                [3, 4, 8].map(|record| waiting_enqueue(&producer, record));
+            let reader = spawn(&consumer, poll);
+            held.ack();
+            first.finish().unwrap();
+            assert_eq!(reader.join(), [3]);
+        });
+    }
+}

@@ -5,11 +5,14 @@ mod closing;
 mod delivery;
 mod edges;
 mod fates;
+mod gaps;
 mod lanes;
 mod limits;
 mod line;
 mod recalls;
 mod refusals;
+mod renewals;
+mod retries;
 mod tasks;
 mod tickets;
 mod timeouts;
@@ -24,7 +27,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use loom::thread::{self, JoinHandle};
-use modelled::model::{Options, advance, block_on, sleeps, wait_for_sleeps};
+use modelled::model::{Options, advance, block_on, has_spun, sleeps, wait_for_sleeps};
 use modelled::{
     Builder, Consumer, EnqueueError, FlushError, Lane, PollError, Producer, TryEnqueueError,
 };
@@ -72,10 +75,23 @@ fn by_bytes(limit: usize) -> Builder<Record> {
     builder.max_queue_size_in_bytes(limit)
 }
 
-/// A lease is for an eighth of the queue at most, and stops short of a full batch. So here a lane's
-/// first lease is for four records, or for one less than `batch`.
+/// A lease is for a quarter of the queue at most, and for no more than a batch. So here a lane's
+/// first lease is for `batch` records, up to eight.
 fn for_lanes(batch: usize) -> Builder<Record> {
     by_count(32, batch)
+}
+
+/// Like `Options::check`, for a model that returns whether it has met the case that it is for.
+/// Some interleaving has to.
+fn check_reaching(options: Options, model: impl Fn() -> bool + Send + Sync + 'static) {
+    let reached = Arc::new(AtomicU32::new(0));
+    let count = Arc::clone(&reached);
+    let options = Options {
+        least_preemptions: 2,
+        ..options
+    };
+    options.check(move || _ = count.fetch_add(model().into(), Relaxed));
+    assert!(reached.load(Relaxed) > 0, "the case is never reached");
 }
 
 /// A lane that has `record` staged, and a lease for more.
@@ -185,6 +201,13 @@ impl<R> Waiting<R> {
 
     fn wakes(&self) -> u32 {
         self.wakes.0.load(Relaxed)
+    }
+
+    /// Polls it again. Returns whether it has asked for yet another poll.
+    fn retries(&mut self) -> bool {
+        let (before, waker) = (self.wakes(), Waker::from(Arc::clone(&self.wakes)));
+        let polled = self.future.as_mut().poll(&mut Context::from_waker(&waker));
+        polled.is_pending() && self.wakes() > before
     }
 
     fn finish(&mut self) -> R {

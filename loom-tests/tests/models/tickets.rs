@@ -142,3 +142,36 @@ fn two_tracked_enqueues_race_each_other_and_a_poll() {
         assert!(matches!(rejected.wait(), Err(FlushError::Rejected(_))));
     });
 }
+
+/// The plain record may be admitted first and pushed last, with the ticket behind its gap.
+#[test]
+fn a_ticket_in_the_ring_ends_however_the_queue_does() {
+    for fails in [false, true] {
+        check(move || {
+            let (producer, consumer) = by_count(4, 4).build().unwrap();
+            let worker = spawn(&producer, |producer| producer.try_enqueue(1).is_ok());
+            let ticket = producer.enqueue_tracked(2).unwrap();
+            if fails {
+                consumer.fail("lost");
+                assert!(matches!(ticket.wait(), Err(FlushError::Failed(_))));
+                assert_eq!(consumer.drain().len(), 1 + usize::from(worker.join()));
+            } else {
+                drop(consumer);
+                assert_eq!(ticket.wait(), Err(FlushError::NoConsumer));
+                worker.join();
+            }
+        });
+    }
+}
+
+#[test]
+fn a_failure_races_the_poll_that_pops_a_ticket() {
+    check(|| {
+        let (producer, consumer) = by_count(2, 1).build().unwrap();
+        let [first, second] = [1, 2].map(|record| producer.enqueue_tracked(record).unwrap());
+        let reader = spawn(&consumer, |consumer| consumer.poll().is_ok());
+        consumer.fail("lost");
+        assert!(matches!(second.wait(), Err(FlushError::Failed(_))));
+        assert_eq!(first.wait().is_ok(), reader.join());
+    });
+}
