@@ -219,9 +219,24 @@ fn records_of_two_producers_interleave_in_any_way_that_keeps_each_ones_order() {
     assert_eq!(Vec::from_iter(orders.lock().unwrap().clone()), expected);
 }
 
-/// A lane's first record is admitted under the lock, while the budget has a permit for the same slot.
+/// The run takes more than its grant under the lock, while the budget has a permit for that slot.
 #[test]
 fn the_lock_and_the_budget_do_not_give_out_the_same_room() {
+    check(|| {
+        let (producer, consumer) = by_count(4, 4).build().unwrap();
+        fill(&producer, &[0; 4]);
+        let own = producer.clone();
+        let mut run = Waiting::new(async move { own.enqueue_batch_async(&mut vec![1; 4]).await });
+        consumer.drain();
+        let worker = spawn(&producer, |producer| producer.try_enqueue(2).is_ok());
+        let is_whole = poll_once(&mut run.future).is_ready();
+        assert_ne!(is_whole, worker.join());
+        assert_eq!(consumer.drain().len(), 4);
+    });
+}
+
+#[test]
+fn a_lane_with_no_lease_and_a_producer_race_for_one_slot() {
     check(|| {
         let (producer, consumer) = by_count(1, 1).build().unwrap();
         let worker = spawn(&producer, |producer| producer.try_enqueue(1).is_ok());

@@ -60,20 +60,22 @@ fn a_task_does_not_hold_its_thread_for_a_busy_lane() {
     }
 }
 
-/// Record 3 ends the lease that the call has found busy. A new one could be busy with record 4.
+/// Record 3 ends the lease that the call has found busy. A new one could be busy again, and would
+/// show in record 4 overtaking record 3.
 #[test]
 fn a_recall_waits_for_a_lane_only_once() {
     check_reaching(Options::default(), || {
-        let (producer, _consumer) = for_lanes(8).build().unwrap();
+        let (producer, consumer) = for_lanes(8).build().unwrap();
         let worker = spawn_with(lane_with(&producer, 1), |lane| lane.enqueue(2).unwrap());
-        let mut flush = Waiting::new(async move { producer.flush_async().await });
+        let own = producer.clone();
+        let mut flush = Waiting::new(async move { own.flush_async().await });
         let ((), mut lane) = worker.join_with_handle();
         let has_retried = flush.wakes() > 0;
         if has_retried {
             lane.enqueue(3).unwrap();
-            let worker = spawn_with(lane, |lane| lane.enqueue(4).unwrap());
+            producer.enqueue(4).unwrap();
             assert!(!flush.retries());
-            worker.join();
+            assert_eq!(consumer.drain(), [1, 2, 3, 4]);
         }
         has_retried
     });

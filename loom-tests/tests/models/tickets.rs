@@ -124,7 +124,7 @@ fn a_ticket_ends_when_its_batch_comes_back_to_a_queue_that_fails() {
 /// Both take their permits from the budget, and the consumer may pop each as soon as it is pushed.
 #[test]
 fn two_tracked_enqueues_race_each_other_and_a_poll() {
-    large().check(|| {
+    huge().check(|| {
         let (producer, consumer) = by_count(2, 1).acknowledged().build().unwrap();
         let [delivered, rejected] = [1, 2].map(|record| {
             spawn(&producer, move |producer| {

@@ -143,3 +143,16 @@ fn a_poll_that_times_out_leaves_the_wake_to_the_next_consumer() {
         assert_eq!(patient.join(), [1]);
     });
 }
+
+#[test]
+fn a_flush_with_no_time_succeeds_once_its_record_is_delivered() {
+    check(|| {
+        let (producer, consumer) = by_count(1, 1).acknowledged().build().unwrap();
+        producer.enqueue(1).unwrap();
+        let worker = spawn(&consumer, |consumer| consumer.poll().unwrap().ack());
+        let is_delivered = producer.metrics().delivered_records == 1;
+        let flushed = producer.flush_timeout(Duration::ZERO);
+        assert!(flushed.is_ok() || !is_delivered, "{flushed:?}");
+        worker.join();
+    });
+}
