@@ -5,6 +5,7 @@
 #![allow(dead_code)]
 
 use std::cell::Cell;
+use std::ops::DerefMut;
 use std::sync::atomic;
 
 use crate::real_sys as real;
@@ -72,8 +73,8 @@ macro_rules! counted_atomic {
 }
 
 counted_atomic!(AtomicBool, bool, store -> ());
-counted_atomic!(AtomicU32, u32, swap -> u32);
-counted_atomic!(AtomicU64, u64, store -> (), swap -> u64, fetch_add -> u64, fetch_max -> u64);
+counted_atomic!(AtomicU32, u32, swap -> u32, fetch_add -> u32);
+counted_atomic!(AtomicU64, u64, store -> (), swap -> u64, fetch_add -> u64);
 
 #[derive(Default)]
 pub(crate) struct Mutex<T>(real::Mutex<T>);
@@ -120,6 +121,43 @@ impl<T> Ring<T> {
     pub(crate) fn pop(&self) -> Option<T> {
         count(1);
         self.0.pop()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+pub(crate) struct Unbounded<T>(real::Unbounded<T>);
+
+impl<T> Default for Unbounded<T> {
+    fn default() -> Self {
+        Self(real::Unbounded::new())
+    }
+}
+
+impl<T> Unbounded<T> {
+    pub(crate) fn push(&self, value: T) {
+        count(1);
+        self.0.push(value);
+    }
+
+    pub(crate) fn pop(&self) -> Option<T> {
+        count(1);
+        self.0.pop()
+    }
+}
+
+pub(crate) struct BriefLock<T>(real::BriefLock<T>);
+
+impl<T> BriefLock<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(real::BriefLock::new(value))
+    }
+
+    pub(crate) fn lock(&self) -> Option<impl DerefMut<Target = T>> {
+        count(2);
+        self.0.lock()
     }
 }
 
