@@ -62,6 +62,7 @@ impl Amount {
         (self == Self::ZERO && next.count == 1).then_some(next)
     }
 
+    #[inline]
     pub(crate) fn min(self, other: Self) -> Self {
         Self::new(self.count.min(other.count), self.bytes.min(other.bytes))
     }

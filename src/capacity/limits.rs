@@ -52,6 +52,7 @@ impl LimitValues {
         self.queue
     }
 
+    #[inline]
     pub(crate) fn batch(&self) -> Amount {
         self.batch.min(self.queue)
     }

@@ -60,14 +60,6 @@ impl Completion {
     }
 
     #[cfg(feature = "async")]
-    pub(crate) fn outcome(&self) -> Option<Outcome> {
-        match &*self.0.lock() {
-            Cell::Answered(outcome) => Some(outcome.clone()),
-            Cell::Waiting(_) => None,
-        }
-    }
-
-    #[cfg(feature = "async")]
     pub(crate) fn poll(&self, waker: &Waker) -> std::task::Poll<Outcome> {
         // The guard is dropped before this is, whichever waker it holds by then.
         let mut waker = Some(waker.clone());

@@ -1,6 +1,5 @@
 //! How far the stream has come, and how it ends.
 
-use std::hint::black_box;
 use std::ops::RangeInclusive;
 
 use super::completion::Tickets;
@@ -235,13 +234,6 @@ impl Progress {
 }
 
 fn complete(tickets: Tickets, outcome: &Outcome, wakeups: &mut Wakeups) {
-    // Reading all cells first lets their cache misses overlap, which under their locks they cannot.
-    black_box(
-        tickets
-            .iter()
-            .map(|(_, ticket)| std::sync::Arc::strong_count(ticket))
-            .sum::<usize>(),
-    );
     for (_, ticket) in tickets {
         ticket.complete(outcome, wakeups);
     }

@@ -120,10 +120,7 @@ impl Future for Ticket {
         mut self: std::pin::Pin<&mut Self>,
         cx: &mut std::task::Context<'_>,
     ) -> std::task::Poll<Self::Output> {
-        // A ticket that is polled again has most likely been woken, and needs no waker.
-        let outcome = self.is_pending.then(|| self.completion.outcome()).flatten();
-        let polled =
-            outcome.map_or_else(|| self.completion.poll(cx.waker()), std::task::Poll::Ready);
+        let polled = self.completion.poll(cx.waker());
         self.is_pending = polled.is_pending();
         polled
     }

@@ -288,7 +288,7 @@ impl<'q, T> PollOp<'q, T> {
             return Step::Retry;
         }
         let (records, popped) = store.pop_batch(limit, on_gap);
-        shared.yielder.count_batch();
+        shared.yielder.count_batch(now);
         let state = &mut *turn.end();
 
         let size = popped.size;

@@ -16,6 +16,7 @@ pub(crate) struct Counters {
 
 impl Counters {
     /// What this misses, a later batch reports.
+    #[inline]
     pub(crate) fn take_unreported_drops(&self) -> u64 {
         let (dropped, reported) = (self.dropped.load(Relaxed), self.reported.load(Relaxed));
         if dropped > reported {

@@ -91,6 +91,7 @@ impl<'s> Locked<'s> {
     }
 
     /// Trades the lock for the turn, which has to be free.
+    #[inline]
     pub(crate) fn take_turn(mut self) -> Turn<'s> {
         debug_assert!(!self.is_turn_taken);
         let shared = self.shared;
@@ -140,10 +141,12 @@ pub(crate) struct Turn<'s>(&'s Shared);
 
 impl<'s> Turn<'s> {
     /// Trades the turn for the lock.
+    #[inline]
     pub(crate) fn end(self) -> Locked<'s> {
         std::mem::ManuallyDrop::new(self).unlock()
     }
 
+    #[inline]
     fn unlock(&self) -> Locked<'s> {
         let mut state = self.0.lock();
         state.is_turn_taken = false;

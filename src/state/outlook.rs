@@ -55,6 +55,7 @@ impl Outlook {
     }
 
     /// Whether a poll is likely to have its answer.
+    #[inline]
     pub(crate) fn has_batch(&self) -> bool {
         !self.is_turn_taken.load(Relaxed) && self.is_due()
     }

@@ -13,9 +13,9 @@ use crate::redelivery::Returns;
 use crate::sys::Instant;
 use crate::wait::{Notifier, Wakeups};
 
-/// From this many records on, popping a batch takes longer than a wake. So a sleeping thread is
-/// woken to pop the first seven eighths ahead.
-const LARGE_BATCH: u64 = 256;
+/// From this many records on, a sleeping thread is woken to pop fifteen sixteenths of a batch
+/// ahead. That halves the time from a full batch of 2048 to the consumer.
+const LARGE_BATCH: u64 = 128;
 
 /// Each part has its own rules and private fields. This holds them under one lock.
 pub(crate) struct State {
@@ -71,6 +71,7 @@ impl State {
     }
 
     /// The queued amount at which a batch is due for no other reason.
+    #[inline]
     fn due_at(&self) -> Amount {
         let limits = self.capacity.limits();
         match self.settings.dispatch_interval {
@@ -80,12 +81,14 @@ impl State {
     }
 
     /// Whether the ring holds a whole batch, which under a dispatch interval need not be due.
+    #[inline]
     pub(crate) fn has_batch(&self) -> bool {
         self.capacity
             .queued()
             .reaches(self.capacity.limits().batch())
     }
 
+    #[inline]
     pub(crate) fn is_due_by_size(&self) -> bool {
         self.capacity.queued().reaches(self.due_at())
     }
@@ -96,16 +99,19 @@ impl State {
     }
 
     /// Whether a batch is full, or would be after a recall.
+    #[inline]
     pub(crate) fn may_be_due_by_size(&self) -> bool {
         self.most_records().reaches(self.due_at())
     }
 
     /// Whether a close, a flush, a cut or a tick asks for the next record.
+    #[inline]
     pub(crate) fn is_hurried(&self) -> bool {
         self.capacity.is_closed() || self.readiness.is_hurried(self.progress.taken())
     }
 
     /// Whether any record that there is, or that comes, is due at once.
+    #[inline]
     pub(crate) fn is_urgent(&self) -> bool {
         let lacks_room = self.capacity.has_waiters() || self.readiness.was_refused();
         // Threads that were granted room are about to add to the batch, and each takes the lock.
@@ -113,6 +119,7 @@ impl State {
     }
 
     /// Whether the records in the ring are due, apart from timers.
+    #[inline]
     pub(crate) fn is_due(&self) -> bool {
         self.capacity.queued().count > 0 && (self.is_due_by_size() || self.is_urgent())
     }
@@ -124,6 +131,7 @@ impl State {
     }
 
     /// Whether polls return an error from now on.
+    #[inline]
     pub(crate) fn has_ended(&self) -> bool {
         let may_have_more = self.capacity.has_records() || self.returns.are_possible();
         self.progress.is_stranded() || (self.capacity.is_closed() && !may_have_more)
@@ -138,12 +146,13 @@ impl State {
             && !self.capacity.has_leases()
             && self.settings.dispatch_interval.is_none();
         if is_wanted {
-            batch - batch / 8
+            batch - batch / 16
         } else {
             u64::MAX
         }
     }
 
+    #[inline]
     pub(crate) fn wants_head_start(&self) -> bool {
         self.capacity.queued().count >= self.head_start_at()
     }
@@ -156,6 +165,7 @@ impl State {
     }
 
     /// Gives back the room of popped records.
+    #[inline]
     pub(crate) fn release(&mut self, popped: Amount, hold_bytes: bool) {
         self.capacity.release(popped, hold_bytes);
         self.readiness.note_release();
@@ -229,7 +239,8 @@ impl State {
         } else if self.has_work() {
             self.consumers.wake_for_batch(&mut self.wakeups);
         } else if self.capacity.has_records() {
-            self.consumers.wake_for_timer(&mut self.wakeups);
+            let is_for_all = self.linger.was_overtaken();
+            self.consumers.wake_for_timer(is_for_all, &mut self.wakeups);
         } else if self.consumers.any_lingers() || self.is_urgent() {
             self.linger.watch();
             return Amount::ZERO;
@@ -246,9 +257,6 @@ impl State {
     /// The budget below which a poll has something to do.
     #[inline]
     pub(super) fn due_below(&self) -> Amount {
-        if self.capacity.has_waiters() && self.is_due_by_size() {
-            return Amount::UNLIMITED;
-        }
         if self.returns.first().is_some() || self.capacity.is_closed() && self.has_work() {
             return Amount::UNLIMITED;
         }

@@ -102,10 +102,17 @@ impl<T> Entry<T> {
         }
     }
 
-    pub(super) fn take_ticket(&mut self) -> Option<Arc<Completion>> {
+    /// Puts back the ticket of a single record.
+    pub(super) fn with_ticket(self, ticket: Option<Arc<Completion>>) -> Self {
         match self {
-            Self::Boxed(boxed) => boxed.ticket.take(),
-            Self::One(_) | Self::Many(_) => None,
+            Self::One(Single { record, header }) if ticket.is_some() => {
+                Self::new(record, header.size(), header.epoch, ticket)
+            }
+            Self::Boxed(mut boxed) => {
+                boxed.ticket = ticket;
+                Self::Boxed(boxed)
+            }
+            entry => entry,
         }
     }
 }

@@ -135,9 +135,6 @@ impl<T> Store<T> {
     /// Returns whether `pop_batch` would now return without waiting. To find out, it may pop what
     /// the ring has of that batch, whose records stay queued.
     pub(crate) fn pop_ahead(&self, limit: Amount, on_gap: OnGap) -> bool {
-        if self.ring.len() as u64 >= limit.count {
-            return true;
-        }
         let front = &mut *self.front.lock();
         self.prepare(front, limit);
         self.read(front, limit, on_gap, true)
@@ -230,13 +227,17 @@ impl<T> Store<T> {
         let front = &mut *self.front.lock();
         front.undo();
         let mut left = count - front.entries.iter().map(Entry::len).sum::<u64>();
+        let mut entries = std::mem::take(&mut front.entries);
+        let mut reader = self.reader(front, false);
         while left > 0 {
-            let entry = wait_for(|| self.reader(front, false).pop_ring());
+            let entry = wait_for(|| reader.pop_ring());
             left -= entry.len();
-            front.entries.push_back(entry);
+            entries.push_back(entry);
         }
-        let tickets = front.entries.iter_mut().filter_map(Entry::take_ticket);
-        tickets.enumerate().collect()
+        let tickets = entries.iter_mut().filter_map(|entry| reader.untrack(entry));
+        let tickets = tickets.enumerate().collect();
+        front.entries = entries;
+        tickets
     }
 
     /// Gives the last `count` records of a closed queue to a value whose drop drops each where it is.
@@ -244,8 +245,7 @@ impl<T> Store<T> {
         let front = std::mem::take(&mut *self.front.lock());
         let in_entries = front.entries.iter().map(Entry::len).sum::<u64>();
         let left = count - in_entries - front.popped.amount.count;
-        let ring = &self.ring;
-        (front, Discard { ring, left })
+        (front, Discard { store: self, left })
     }
 }
 
@@ -262,7 +262,7 @@ fn wait_for<T>(mut pop: impl FnMut() -> Option<Entry<T>>) -> Entry<T> {
 
 /// Drops the records in a ring. If one panics in its drop, the rest are still dropped, as in a `Vec`.
 struct Discard<'s, T> {
-    ring: &'s Ring<Entry<T>>,
+    store: &'s Store<T>,
     left: u64,
 }
 
@@ -272,8 +272,10 @@ impl<T> Drop for Discard<'_, T> {
             return;
         }
         let mut rest = Self { ..*self };
+        let mut front = Front::default();
+        let mut reader = self.store.reader(&mut front, false);
         while rest.left > 0 {
-            let entry = wait_for(|| self.ring.pop());
+            let entry = wait_for(|| reader.pop_ring());
             rest.left -= entry.len();
         }
     }

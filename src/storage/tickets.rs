@@ -2,7 +2,8 @@
 //!
 //! A slot has no room for a ticket, so that goes through a list of its own, just before its record.
 //! Two producers can reach the list in one order and the ring in the other, so both carry a number.
-//! No lock keeps them in step, because a producer that stalled under it would hold up all others.
+//! No lock keeps them in step, because a producer that stalled anywhere between the two pushes
+//! would hold up all others.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

@@ -3,8 +3,8 @@
 //! While batches follow each other within microseconds, a sleep and its wake cost as much as a
 //! batch, and a yield hands the core straight to the other side. But beside a busy stranger a yield
 //! gives away a whole time slice, while the queue stands still. So each yield is timed, and a bad
-//! one turns yielding off for a while. It is also off while batches are rare. All accesses are relaxed, because these figures decide
-//! only how to wait.
+//! one turns yielding off for a while. It is also off while batches are rare. All accesses are
+//! relaxed, because these figures decide only how to wait.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -35,7 +35,8 @@ const FLAT_OUT: u64 = 10;
 /// put the thread behind all others that wait on its core.
 const SPINS: u8 = 7;
 
-/// A larger batch takes so long to fill that the core is better given to another producer.
+/// A larger batch takes so long to fill that the core is better given to another producer. Spinning
+/// there costs `enqueue` from 16 producers a fifth of its speed.
 const LARGEST_SPUN_BATCH: u64 = 512;
 
 const BEST_SCORE: i8 = 16;
@@ -69,11 +70,12 @@ impl Yielder {
         }
     }
 
-    pub(crate) fn count_batch(&self) {
+    #[inline]
+    pub(crate) fn count_batch(&self, now: Instant) {
         // This is cheaper than an atomic addition, and a lost count does no harm.
         let batches = self.batches.load(Relaxed);
         self.batches.store(batches.wrapping_add(1), Relaxed);
-        let now = self.origin.elapsed();
+        let now = now.saturating_duration_since(self.origin);
         if now < read(&self.last_batch) + SLOW {
             write(&self.on_until, now + BRISK);
         }

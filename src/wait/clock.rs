@@ -17,6 +17,7 @@ pub(crate) enum Runtime {
 }
 
 impl Runtime {
+    #[inline]
     pub(crate) fn now(self) -> Instant {
         #[cfg(feature = "tokio")]
         if self.is_on_tokio() {

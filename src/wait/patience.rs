@@ -46,14 +46,14 @@ impl Yields {
 #[derive(Default)]
 pub(crate) struct Patience {
     /// The low bits of the progress that it has last seen.
-    seen: u32,
+    seen: u16,
     retries: u8,
 }
 
 impl Patience {
     /// Whether to retry once more. `progress` is any number that changes when the others get on.
     pub(crate) fn lasts(&mut self, progress: u64) -> bool {
-        if std::mem::replace(&mut self.seen, progress as u32) != progress as u32 {
+        if std::mem::replace(&mut self.seen, progress as u16) != progress as u16 {
             self.retries = 0;
         }
         self.retries = self.retries.saturating_add(1);

@@ -29,6 +29,7 @@ impl Signal {
     }
 
     /// Sleeps until the flag is set or the deadline comes. It may return for no reason.
+    #[inline]
     pub(crate) fn sleep(&self, deadline: Deadline) {
         if self.state.compare_exchange(IDLE, ASLEEP, Relaxed, Relaxed) != Err(NOTIFIED) {
             self.parker.sleep(&self.state, ASLEEP, deadline.instant());

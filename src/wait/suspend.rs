@@ -23,9 +23,9 @@ pub(crate) fn suspend<R>(
                 Step::Done(result) => return Poll::Ready(result),
                 Step::Wait(deadline) => ready!(timer.poll(deadline, cx)),
                 Step::Retry => {
-                    retries = retries.saturating_add(1);
-                    if retries > 2 * YIELDS {
-                        // The other producer has lost its core, perhaps to this thread.
+                    retries = retries.wrapping_add(1);
+                    if retries % (2 * YIELDS) == 0 {
+                        // The other producer may have lost its core, perhaps to this thread.
                         std::thread::yield_now();
                     }
                     cx.waker().wake_by_ref();

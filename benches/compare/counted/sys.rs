@@ -122,10 +122,6 @@ impl<T> Ring<T> {
         count(1);
         self.0.pop()
     }
-
-    pub(crate) fn len(&self) -> usize {
-        self.0.len()
-    }
 }
 
 pub(crate) struct Unbounded<T>(real::Unbounded<T>);

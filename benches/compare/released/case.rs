@@ -20,11 +20,12 @@ const INTERVALS: [Duration; 2] = [Limits::DEFAULT.interval, Duration::from_milli
 /// How long a batch takes to fill when wakes are timed. At any size the consumer is asleep by then.
 const FILL_TIME: Duration = Duration::from_millis(2);
 
-/// How many wakes make one sample.
-const WAKES: u64 = 100;
+/// How many wakes make one sample. The host's own delay drifts within a second, so samples are short.
+const WAKES: u64 = 15;
 
 /// The rounds of one measurement, unless `ROUNDS` says otherwise.
-const ROUNDS: usize = 5;
+const RATE_ROUNDS: usize = 5;
+const WAKE_ROUNDS: usize = 61;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Call {
@@ -90,12 +91,12 @@ impl Case {
             Call::Lane => &[TREE, SECOND],
             Call::Enqueue | Call::Runs => &[TREE, FIRST, SECOND],
         };
-        let unit = match self.quantity {
-            Quantity::Rate(_) => RATE,
-            Quantity::Wake => "µs from due to returned",
+        let (unit, rounds) = match self.quantity {
+            Quantity::Rate(_) => (RATE, RATE_ROUNDS),
+            Quantity::Wake => ("µs from due to returned", WAKE_ROUNDS),
         };
         Table::new(unit, versions)
-            .with_default_rounds(ROUNDS)
+            .with_default_rounds(rounds)
             .with_ratios(&[TREE], FIRST)
             .with_ratios(&[TREE], SECOND)
             .with_mean()

@@ -44,7 +44,7 @@ impl Yielder {
         Self
     }
 
-    pub(crate) fn count_batch(&self) {}
+    pub(crate) fn count_batch(&self, _now: Instant) {}
 
     pub(crate) fn stand_back(&self, _count: impl Fn() -> u64) {}
 

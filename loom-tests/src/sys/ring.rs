@@ -62,12 +62,6 @@ impl<T> Ring<T> {
         Ok(())
     }
 
-    /// A length that is always as far out of date as it can be.
-    #[expect(clippy::len_without_is_empty, reason = "the library has no use for it")]
-    pub fn len(&self) -> usize {
-        0
-    }
-
     /// Fails if the ring looks empty to this thread. Only one thread may pop at a time.
     pub fn pop(&self) -> Option<T> {
         let pushed = match spin::is_spinning() {

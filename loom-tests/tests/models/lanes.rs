@@ -212,3 +212,31 @@ fn a_lease_does_not_wake_a_consumer_before_its_batch_is_full() {
         assert_eq!((reader.join(), sleeps()), (vec![1, 2, 3], 1));
     });
 }
+
+#[test]
+fn a_thread_that_sleeps_with_a_long_timeout_times_an_overtaken_record() {
+    timed(huge()).check(|| {
+        let (producer, consumer) = for_lanes(2).build().unwrap();
+        let (send, batches) = loom::sync::mpsc::channel();
+        let sleepers = [1, 2, 3].map(|asleep| {
+            let send = send.clone();
+            let sleeper = spawn(&consumer, move |consumer| {
+                let batch = consumer.poll_timeout(1000 * INTERVAL).unwrap();
+                send.send(batch.into_vec()).unwrap();
+            });
+            wait_for_sleeps(asleep);
+            sleeper
+        });
+        fill(&producer, &[0, 0]);
+        let _lane = lane_with(&producer, 1);
+        fill(&producer, &[0, 0]);
+        let first = [(); 2].map(|()| batches.recv().unwrap()).concat();
+        if first.contains(&1) {
+            producer.close();
+        } else {
+            advance(INTERVAL);
+        }
+        assert_eq!(batches.recv().unwrap().len(), 1);
+        sleepers.into_iter().for_each(Worker::join);
+    });
+}

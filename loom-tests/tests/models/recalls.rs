@@ -99,11 +99,17 @@ fn a_flush_races_a_lane() {
     large().check(|| {
         let (producer, consumer) = for_lanes(8).acknowledged().build().unwrap();
         let worker = busy_lane(&producer);
-        let reader = spawn(&consumer, |consumer| consumer.poll().unwrap().ack());
+        // A record that is admitted and not pushed yet ends the first batch, and is in the second.
+        let reader = spawn(&consumer, |consumer| {
+            while let Ok(batch) = consumer.poll() {
+                batch.ack();
+            }
+        });
         assert_eq!(producer.flush(), Ok(()));
         assert!(producer.metrics().delivered_records >= 1);
-        reader.join();
         worker.join().unwrap();
+        producer.close();
+        reader.join();
     });
 }
 

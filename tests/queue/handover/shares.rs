@@ -199,3 +199,26 @@ fn a_task_whose_timeout_is_shorter_than_the_sinks_sleep_gets_on() {
     let counts = watchdog(|| paused(sink));
     assert!(counts[1] >= SLEEPY_BATCHES / 2, "{counts:?}");
 }
+
+#[test]
+fn a_sink_that_empties_the_queue_before_it_writes_leaves_shares_too() {
+    for runtime in Runtime::ALL {
+        let sink = async move {
+            let (producer, consumer) = runtime.apply(by_count(512, 128)).build().unwrap();
+            prefill(&producer);
+            tokio::spawn(Flood::Runs(300).send_async(producer.clone(), 0));
+            tokio::spawn(Flood::Singles.send_async(producer, 1));
+            let mut counts = [0; 2];
+            for _ in 0..30 {
+                tokio::time::sleep(millis(10)).await;
+                let batches = std::iter::repeat_with(|| consumer.try_poll().unwrap());
+                for batch in batches.take_while(|batch| !batch.is_empty()) {
+                    tally(&mut counts, &batch);
+                }
+            }
+            counts
+        };
+        let counts = watchdog(|| paused(sink));
+        assert!(is_fair(&counts), "{counts:?}");
+    }
+}
