@@ -9,6 +9,7 @@ use super::shares::Shares;
 use super::waiters::{Grants, Request, Waiters};
 use crate::amount::Amount;
 use crate::list::Key;
+use crate::sys::Instant;
 use crate::wait::{Waiter, Wakeups};
 
 /// Why records were not admitted.
@@ -264,11 +265,15 @@ impl Semaphore {
         self.shares.end_round();
     }
 
-    /// Notes that a consumer has nothing to do. Room is not scarce then, unless other batches hold
-    /// it, or the producers that were granted it have yet to run.
+    #[inline]
+    pub(crate) fn note_batch(&mut self, now: Instant) {
+        self.shares.note_batch(now);
+    }
+
+    /// Notes that a consumer waits for records. Unless other batches hold the room, none is scarce.
     pub(crate) fn note_idle_sink(&mut self) {
-        if !self.holds_bytes() && self.grants().waiters == 0 {
-            self.shares.note_plenty();
+        if !self.holds_bytes() {
+            self.shares.note_idle_sink(self.grants().waiters);
         }
     }
 

@@ -12,11 +12,16 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use crate::amount::Amount;
+use crate::sys::Instant;
 
 /// A round ends after this many releases that have found nobody in line.
 const RELEASES: u32 = 16;
+
+/// A sink that takes no batch for this long is slow.
+const SLOW: Duration = Duration::from_millis(1);
 
 /// A thread keeps count for this many queues apart.
 const QUEUES: usize = 8;
@@ -43,6 +48,9 @@ pub(super) struct Shares {
     round: Option<Round>,
     /// It counts down from the last time that the line was served.
     releases_left: u32,
+    /// When the latest batch left, and whether the sink has been slow since room was last plentiful.
+    last_batch: Option<Instant>,
+    was_slow: bool,
 }
 
 impl Shares {
@@ -51,6 +59,8 @@ impl Shares {
             queue: NEXT_QUEUE.fetch_add(1, Relaxed) % QUEUES,
             round: None,
             releases_left: 0,
+            last_batch: None,
+            was_slow: false,
         }
     }
 
@@ -68,10 +78,20 @@ impl Shares {
         self.round = None;
     }
 
-    /// Ends the round, and has the next line count as the first in a while.
-    pub(super) fn note_plenty(&mut self) {
-        self.releases_left = 0;
-        self.end_round();
+    #[inline]
+    pub(super) fn note_batch(&mut self, now: Instant) {
+        let last = self.last_batch.replace(now).unwrap_or(now);
+        self.was_slow |= now.saturating_duration_since(last) >= SLOW;
+    }
+
+    /// Ends the round, and has the next line count as the first in a while. A slow sink may be idle
+    /// only because the `granted` producers have not run yet, and then this does nothing.
+    pub(super) fn note_idle_sink(&mut self, granted: u64) {
+        if granted == 0 || !self.was_slow {
+            self.releases_left = 0;
+            self.was_slow = false;
+            self.end_round();
+        }
     }
 
     /// Adds released room to the shares.

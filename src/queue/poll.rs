@@ -200,12 +200,12 @@ impl<'q, T> PollOp<'q, T> {
         now: Instant,
         waiter: &mut Waiter,
     ) -> Step<Polled<T>> {
-        state.capacity.note_idle_sink();
         let is_out_of_time = self.deadline.is_due_at(now);
         if is_out_of_time && !state.is_turn_taken() {
             self.leave(state);
             return Step::Done(Ok(Handout::empty(state.progress.taken(), 0)));
         }
+        state.capacity.note_idle_sink();
         let has_ticks = self.queue.settings().dispatch_interval.is_some();
         let (interest, deadline) = if is_out_of_time {
             // Only with the turn can a poll that is out of time take what there is. The consumer
@@ -291,6 +291,7 @@ impl<'q, T> PollOp<'q, T> {
         shared.yielder.count_batch(now);
         let state = &mut *turn.end();
 
+        state.capacity.note_batch(now);
         let size = popped.size;
         let claim = Claim::for_popped(shared, state, popped);
         state.linger.advance(state.progress.taken(), observation);

@@ -200,6 +200,27 @@ fn a_task_whose_timeout_is_shorter_than_the_sinks_sleep_gets_on() {
     assert!(counts[1] >= SLEEPY_BATCHES / 2, "{counts:?}");
 }
 
+#[cfg(feature = "tokio")]
+#[test]
+fn a_sink_that_gathers_more_than_the_queue_holds_leaves_shares_too() {
+    let sink = async {
+        let (producer, consumer) = by_count(512, 128).on_tokio().build().unwrap();
+        prefill(&producer);
+        tokio::spawn(Flood::Runs(300).send_async(producer.clone(), 0));
+        tokio::spawn(Flood::Singles.send_async(producer, 1));
+        let mut counts = [0; 2];
+        for _ in 0..30 {
+            tokio::time::sleep(millis(10)).await;
+            for _ in 0..6 {
+                tally(&mut counts, &consumer.poll_async().await.unwrap());
+            }
+        }
+        counts
+    };
+    let counts = watchdog(|| paused(sink));
+    assert!(is_fair(&counts), "{counts:?}");
+}
+
 #[test]
 fn a_sink_that_empties_the_queue_before_it_writes_leaves_shares_too() {
     for runtime in Runtime::ALL {
