@@ -28,7 +28,8 @@
 //! Start at [`Builder`], then see [`Producer`] and [`Consumer`]. A [`Lane`] is the fastest way in
 //! for single records, and [`Limits`] changes the limits at run time. For delivery from end to end
 //! there are [`Builder::acknowledged`], [`Builder::redeliver`], [`Ticket`], [`Producer::flush`] and
-//! [`Watermark`]; for Debezium's settings, [`Config`]; for records on the heap, [`Pool`].
+//! [`Watermark`]; for sinks that fail in part, [`Batch::split_off`], [`Batch::retry_after`] and
+//! [`Builder::batch_by`]; for Debezium's settings, [`Config`]; for records on the heap, [`Pool`].
 //!
 //! # Features
 //!
@@ -57,6 +58,7 @@ mod queue;
 
 mod state;
 
+mod keys;
 mod lanes;
 mod redelivery;
 
@@ -70,6 +72,7 @@ mod wait;
 mod amount;
 mod error;
 mod list;
+mod pick;
 mod trace;
 
 #[cfg_attr(queue_model, path = "../loom-tests/src/sys/mod.rs")]

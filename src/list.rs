@@ -8,7 +8,7 @@ use std::iter;
 use std::ops::{Index, IndexMut};
 
 /// Finds a value until that is removed. Whoever pushed the value removes it, exactly once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key(u32);
 
 /// Nodes that are allocated at once, so that the first waits of a small program allocate nothing.
@@ -71,6 +71,11 @@ impl<V> List<V> {
     /// The values in line, from the front.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &V> {
         iter::successors(self.front, |&key| self.node(key).next).map(|key| &self[key])
+    }
+
+    /// All values, in no order.
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        self.nodes.iter_mut().filter_map(|node| node.value.as_mut())
     }
 
     #[inline]

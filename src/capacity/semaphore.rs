@@ -39,6 +39,8 @@ pub(crate) struct Semaphore {
     limits: LimitValues,
     /// The records that are in the ring or about to be pushed, as of the last look at the budget.
     queued: Amount,
+    /// The records that have left the ring for the buffers of their keys.
+    sorted: Amount,
     /// The bytes of batches that await acknowledgement.
     held_bytes: u64,
     /// The records of batches that have come back.
@@ -58,6 +60,7 @@ impl Semaphore {
         Self {
             limits,
             queued: Amount::ZERO,
+            sorted: Amount::ZERO,
             held_bytes: 0,
             returned: 0,
             leased: Amount::ZERO,
@@ -79,6 +82,10 @@ impl Semaphore {
 
     pub(crate) fn queued(&self) -> Amount {
         self.queued
+    }
+
+    pub(crate) fn sorted(&self) -> Amount {
+        self.sorted
     }
 
     pub(crate) fn leased(&self) -> Amount {
@@ -122,7 +129,10 @@ impl Semaphore {
     /// All room that is taken, apart from grants and the budget.
     #[inline]
     fn occupied(&self) -> Amount {
-        self.queued + Amount::new(self.returned, self.held_bytes) + self.leased
+        // No more records are admitted than a limit allows, so their sums cannot overflow.
+        let count = self.queued.count + self.sorted.count + self.returned + self.leased.count;
+        let bytes = self.queued.bytes + self.sorted.bytes + self.leased.bytes;
+        Amount::new(count, bytes.saturating_add(self.held_bytes))
     }
 
     /// A queue is most often full by count. Finding that out first is worth 10 to 14% to blocked tasks.
@@ -329,6 +339,18 @@ impl Semaphore {
         self.shares.add(popped - held);
     }
 
+    /// Notes records that have been popped, and keep their room.
+    pub(crate) fn sort(&mut self, popped: Amount) {
+        self.queued -= popped;
+        self.sorted += popped;
+    }
+
+    /// Counts sorted records as popped, just before their room is released.
+    pub(crate) fn unsort(&mut self, taken: Amount) {
+        self.sorted -= taken;
+        self.queued += taken;
+    }
+
     /// Charges the slots of a batch that has come back. Like a lowered limit, this evicts nothing.
     pub(crate) fn charge_returned(&mut self, count: u64) {
         self.returned += count;
@@ -346,7 +368,9 @@ impl Semaphore {
 
     /// Every peak ends at a release, so an enqueue need not look for one.
     fn note_peak(&mut self, records: Amount) {
-        self.peak = self.peak.max(records + Amount::new(0, self.held_bytes));
+        self.peak = self
+            .peak
+            .max(records + self.sorted + Amount::new(0, self.held_bytes));
     }
 
     /// The room that a lease may have now.

@@ -1,14 +1,16 @@
 //! Choosing a queue's settings.
 
 use std::fmt;
+use std::hash::Hash;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::properties::Config;
 use crate::capacity::{LimitValues, check};
 use crate::error::ConfigError;
 use crate::handles::{Consumer, Producer};
+use crate::keys::{KeyMap, key_map};
 use crate::queue::Queue;
 use crate::state::Settings;
 use crate::storage::{Sizer, check_ring};
@@ -36,7 +38,9 @@ pub struct Builder<T> {
     max_batch_size: Option<usize>,
     max_queue_size_in_bytes: usize,
     max_batch_size_in_bytes: usize,
-    sizer: Option<Box<dyn Sizer<T>>>,
+    sizer: Option<Arc<dyn Sizer<T>>>,
+    /// A key need not be `Sync`, and the mutex keeps the builder so.
+    keys: Option<Mutex<Box<dyn KeyMap<T>>>>,
     settings: Settings,
     /// Whether settings came as properties, so that an error should give the key too.
     configured: bool,
@@ -60,11 +64,13 @@ impl<T> Builder<T> {
             max_queue_size_in_bytes: 0,
             max_batch_size_in_bytes: 0,
             sizer: None,
+            keys: None,
             settings: Settings {
                 poll_interval: Duration::from_millis(500),
                 dispatch_interval: None,
                 acknowledged: false,
                 redeliver: false,
+                has_keys: false,
                 backlog_before_failure: false,
                 ignore_producer_panics: false,
                 runtime: Runtime::Standard,
@@ -156,7 +162,7 @@ impl<T> Builder<T> {
     /// assert_eq!(producer.metrics().current_queue_size_in_bytes, 100);
     /// ```
     pub fn sizer(mut self, sizer: impl Fn(&T) -> usize + Send + Sync + 'static) -> Self {
-        self.sizer = Some(Box::new(sizer));
+        self.sizer = Some(Arc::new(sizer));
         self
     }
 
@@ -231,7 +237,8 @@ impl<T> Builder<T> {
     /// that was split, or turned into a vector or an iterator, does not come back.
     ///
     /// The batch keeps its records, offset, tickets and charged bytes. It is due at once, before
-    /// anything that is queued, and the lowest offset goes first. While a batch could still come
+    /// anything that is queued, and the lowest offset goes first. If the batch limits have been
+    /// lowered, it comes back in parts. While a batch could still come
     /// back, polls do not return `Closed`. To end a batch that always fails, look at its
     /// [`attempt`](crate::Batch::attempt) and [`reject`](crate::Batch::reject) it.
     ///
@@ -248,6 +255,40 @@ impl<T> Builder<T> {
     /// ```
     pub fn redeliver(mut self) -> Self {
         self.settings.redeliver = true;
+        self.acknowledged()
+    }
+
+    /// Has each batch hold the records of one key, such as a table or a partition. This implies
+    /// [`acknowledged`](Self::acknowledged).
+    ///
+    /// - One batch of a key is out at a time. The next leaves when all its
+    ///   [parts](crate::Batch::split_off) are settled, and a part that comes back waits for the
+    ///   parts before it. So a key keeps its order across consumers, retries and delays.
+    /// - A key is [due](Consumer) as a queue is, and under every kind of poll when its oldest record
+    ///   has waited the interval. Back-pressure releases the key that is nearest to a full batch.
+    /// - All keys share the limits. For full batches, make the queue large enough to hold a batch of
+    ///   each busy key. A stalled key holds only the room of its own records.
+    ///
+    /// `key` runs in a poll, once for each record, while other polls wait. So keep it cheap, and do
+    /// not wait for the queue in it. If it panics, so does that poll, and the record stays queued.
+    /// After a second panic, the record gets a batch to itself.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use change_event_queue::Builder;
+    ///
+    /// let builder = Builder::new().max_batch_size(2).batch_by(|row: &(&str, u32)| row.0);
+    /// let (producer, consumer) = builder.build().unwrap();
+    /// producer.enqueue_batch(&mut vec![("users", 1), ("orders", 2), ("orders", 3)]).unwrap();
+    /// assert_eq!(*consumer.poll().unwrap(), [("orders", 2), ("orders", 3)]);
+    /// ```
+    pub fn batch_by<K: Hash + Eq + Send + 'static>(
+        mut self,
+        key: impl Fn(&T) -> K + Send + Sync + 'static,
+    ) -> Self {
+        self.keys = Some(Mutex::new(key_map(key)));
+        self.settings.has_keys = true;
         self.acknowledged()
     }
 
@@ -354,8 +395,9 @@ impl<T> Builder<T> {
     pub fn build(self) -> Result<(Producer<T>, Consumer<T>), ConfigError> {
         let limits = self.limits()?;
         check_ring::<T>(self.max_queue_size)?;
-        let sizer = self.sizer.unwrap_or_else(|| Box::new(|_: &T| 0));
-        let queue = Queue::new(self.settings, limits, sizer);
+        let sizer = self.sizer.unwrap_or_else(|| Arc::new(|_: &T| 0));
+        let keys = self.keys.and_then(|keys| keys.into_inner().ok());
+        let queue = Queue::new(self.settings, limits, sizer, keys);
         Ok((Producer::first(Arc::clone(&queue)), Consumer::first(queue)))
     }
 
@@ -394,7 +436,7 @@ impl<T> Default for Builder<T> {
     }
 }
 
-// The sizer is only stored here.
+// The closures are only stored here.
 impl<T> UnwindSafe for Builder<T> {}
 impl<T> RefUnwindSafe for Builder<T> {}
 

@@ -3,13 +3,21 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::fate::Outcome;
 use crate::error::FlushError;
 use crate::sys::Mutex;
 use crate::wait::{Deadline, Notifier, Runtime, Signal, Wakeups};
 
+/// The answer to a flush or a ticket.
+pub(crate) type Outcome = Result<(), FlushError>;
+
 /// The tickets of a batch, each with the index of its record.
 pub(crate) type Tickets = Vec<(usize, Arc<Completion>)>;
+
+pub(super) fn complete(tickets: Tickets, outcome: &Outcome, wakeups: &mut Wakeups) {
+    for (_, ticket) in tickets {
+        ticket.complete(outcome, wakeups);
+    }
+}
 
 /// It has a lock of its own, so that waiting for a ticket never touches the queue's.
 #[derive(Default)]
@@ -35,7 +43,7 @@ impl Default for Cell {
 }
 
 impl Completion {
-    pub(super) fn complete(&self, outcome: &Outcome, wakeups: &mut Wakeups) {
+    fn complete(&self, outcome: &Outcome, wakeups: &mut Wakeups) {
         let mut cell = self.0.lock();
         debug_assert!(
             matches!(*cell, Cell::Waiting(_)),

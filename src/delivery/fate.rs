@@ -1,9 +1,8 @@
 //! How a batch ends.
 
+use super::completion::{Tickets, complete};
 use crate::error::{Failure, FlushError};
-
-/// The answer to a flush or a ticket.
-pub(crate) type Outcome = Result<(), FlushError>;
+use crate::wait::Wakeups;
 
 /// Why records will never count as delivered.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,11 +38,12 @@ impl Fate {
         rank(self) > rank(other)
     }
 
-    pub(super) fn outcome(&self) -> Outcome {
-        match self {
+    pub(crate) fn answer(&self, tickets: Tickets, wakeups: &mut Wakeups) {
+        let outcome = match self {
             Self::Delivered => Ok(()),
             Self::Rejected(failure) => Err(FlushError::Rejected(failure.clone())),
             Self::Lost(loss) => Err((*loss).into()),
-        }
+        };
+        complete(tickets, &outcome, wakeups);
     }
 }

@@ -1,6 +1,6 @@
 //! The flushes that wait for the prefix. Each is woken once, when it has its answer.
 
-use super::fate::Outcome;
+use super::completion::Outcome;
 use crate::error::{Failure, FlushError};
 use crate::list::{Key, List};
 use crate::wait::{Notifier, Waiter, Wakeups};

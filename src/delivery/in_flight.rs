@@ -1,38 +1,40 @@
-//! The batches that await acknowledgement, and the prefix that they hold back.
+//! The positions that await acknowledgement, and the prefix that they hold back.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
-use super::completion::Tickets;
 use super::fate::Loss;
+use super::positions::Positions;
+use super::span::Span;
 
-/// Memory for this many entries is kept, however few batches are out.
-const KEPT_ENTRIES: usize = 128;
+/// Memory for this many spans is kept, however few batches are out.
+const KEPT_SPANS: usize = 128;
 
-/// What is remembered of a batch until it is settled.
-pub(super) struct OpenBatch {
-    pub(super) bytes: u64,
-    pub(super) tickets: Tickets,
-}
+/// The length of a span for records that will be in different batches.
+const SCATTERED_SPAN: u64 = 256;
 
-struct Entry {
-    start: u64,
-    /// This is `None` once the batch is settled. Removing the entry then would take linear time.
-    open: Option<OpenBatch>,
-    /// The rejected records of a settled entry, which may stand for several batches in a row.
-    rejected: u64,
+/// How records that leave the ring will be settled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Settlement {
+    AtOnce,
+    /// As one batch, unless that is split.
+    Together,
+    Scattered,
 }
 
 #[derive(Default)]
 pub(super) struct InFlight {
-    /// They are in order of position, and the first is open.
-    entries: VecDeque<Entry>,
+    /// They are in order, and the first is *open*: it has an unsettled position. Removing a settled
+    /// one from the middle would take linear time. None begins after a position that was lost.
+    spans: VecDeque<Span>,
     open: usize,
     /// The position of the next record to leave.
     taken: u64,
-    /// The first position that was lost.
+    /// The first position that is not settled.
+    prefix: u64,
+    /// The first position that was lost. It never counts as settled.
     lost: Option<(u64, Loss)>,
-    /// The rejected records that the prefix has passed.
+    /// The rejected records before the first span.
     passed_rejected: u64,
 }
 
@@ -50,97 +52,108 @@ impl InFlight {
     }
 
     pub(super) fn prefix(&self) -> u64 {
-        let open = self.entries.front().map_or(self.taken, |entry| entry.start);
-        open.min(self.lost_at())
+        self.prefix
     }
 
     /// The records in the prefix that were not rejected.
     pub(super) fn delivered(&self) -> u64 {
-        self.prefix() - self.passed_rejected
+        let first = self.spans.front();
+        let in_first = first.map_or(0, |span| span.rejected_before(self.prefix));
+        self.prefix - self.passed_rejected - in_first
     }
 
-    /// Notes that `count` records have left, and returns the position of the first. If they are an
-    /// open batch, they hold the prefix back.
-    pub(super) fn take(&mut self, count: u64, open: Option<OpenBatch>) -> u64 {
+    /// Notes that `count` records have left the ring, and returns the position of the first.
+    #[inline]
+    pub(super) fn take(&mut self, count: u64, settlement: Settlement) -> u64 {
         let start = self.taken;
         self.taken += count;
-        if open.is_some() {
-            self.open += 1;
-            self.entries.push_back(Entry {
-                start,
-                open,
-                rejected: 0,
-            });
+        match settlement {
+            _ if self.lost.is_some() => {}
+            Settlement::AtOnce => self.prefix = self.taken,
+            Settlement::Together => self.open(start, count),
+            Settlement::Scattered => {
+                // The last span may reach beyond the records that there are.
+                let covered = self.spans.back().map_or(start, Span::end);
+                for start in (covered..self.taken).step_by(SCATTERED_SPAN as usize) {
+                    self.open(start, SCATTERED_SPAN);
+                }
+            }
         }
         start
     }
 
-    /// Stops the prefix at `start` for good.
-    pub(super) fn lose(&mut self, start: u64, loss: Loss) {
-        if start < self.lost_at() {
-            self.lost = Some((start, loss));
+    fn open(&mut self, start: u64, len: u64) {
+        self.open += 1;
+        self.spans.push_back(Span::new(start, len));
+    }
+
+    /// Stops the prefix at `position` for good. What becomes of later ones no longer matters.
+    pub(super) fn lose(&mut self, position: u64, loss: Loss) {
+        if position < self.lost_at() {
+            self.lost = Some((position, loss));
+            let kept = self.spans.partition_point(|span| span.start() <= position);
+            let removed = self.spans.drain(kept..);
+            self.open -= removed.filter(|span| span.unsettled() > 0).count();
+            self.tidy();
         }
     }
 
-    pub(super) fn open_batch(&mut self, start: u64) -> Option<&mut OpenBatch> {
-        self.entry(start)?.open.as_mut()
-    }
-
-    fn entry(&mut self, start: u64) -> Option<&mut Entry> {
-        let index = self
-            .entries
-            .binary_search_by_key(&start, |entry| entry.start);
-        self.entries.get_mut(index.ok()?)
-    }
-
-    /// Closes the batch at `start`, of which `rejected` records were rejected.
-    pub(super) fn settle(&mut self, start: u64, rejected: u64) -> Option<OpenBatch> {
-        let entry = self.entry(start)?;
-        let batch = entry.open.take()?;
-        entry.rejected = rejected;
-        self.open -= 1;
-        while let Some(&Entry {
-            start,
-            open: None,
-            rejected,
-        }) = self.entries.front()
-        {
-            self.passed_rejected += if start < self.lost_at() { rejected } else { 0 };
-            self.entries.pop_front();
-        }
-        if self.entries.len() > 4 * self.open {
-            self.merge_settled();
-        }
-        if self.entries.len() < self.entries.capacity() / 4 {
-            self.entries
-                .shrink_to(KEPT_ENTRIES.max(2 * self.entries.len()));
-        }
-        Some(batch)
-    }
-
-    /// Makes one entry of each stretch of settled ones. That at least halves the list, so its cost
-    /// is amortized O(1).
-    fn merge_settled(&mut self) {
-        let lost_at = self.lost_at();
-        let mut entries = Vec::from(std::mem::take(&mut self.entries));
-        entries.dedup_by(|later, earlier| {
-            let merge = later.open.is_none() && earlier.open.is_none();
-            if merge && later.start < lost_at {
-                earlier.rejected += later.rejected;
+    pub(super) fn settle(&mut self, positions: &Positions, is_rejected: bool) {
+        let mut index = self.span_of(positions.first());
+        let is_rest =
+            |span: &&mut Span| span.unsettled() == positions.len() && positions.last() < span.end();
+        if let Some(span) = self.spans.get_mut(index).filter(is_rest) {
+            span.settle_rest(is_rejected);
+            self.open -= 1;
+        } else {
+            for position in positions.iter() {
+                let is_before = |span: &Span| span.end() <= position;
+                index += usize::from(self.spans.get(index).is_some_and(is_before));
+                if self.spans.get(index).is_some_and(is_before) {
+                    index = self.span_of(position);
+                }
+                let Some(span) = self.spans.get_mut(index) else {
+                    break;
+                };
+                span.settle(position, is_rejected);
+                self.open -= usize::from(span.unsettled() == 0);
             }
-            merge
-        });
-        self.entries = entries.into();
+        }
+        self.tidy();
+    }
+
+    /// The index of the first span that ends after `position`.
+    fn span_of(&self, position: u64) -> usize {
+        self.spans.partition_point(|span| span.end() <= position)
+    }
+
+    /// Moves the prefix on, and keeps the list in proportion to the open spans.
+    fn tidy(&mut self) {
+        while let Some(span) = self.spans.front().filter(|span| span.unsettled() == 0) {
+            self.passed_rejected += span.rejected_before(span.end());
+            self.spans.pop_front();
+        }
+        let first = self.spans.front();
+        let unsettled = first.and_then(|span| span.first_unsettled(self.prefix));
+        self.prefix = unsettled.unwrap_or(self.taken).min(self.lost_at());
+        if self.spans.len() > 4 * self.open {
+            // This at least halves the list, so its cost is amortized O(1).
+            let mut spans = Vec::from(std::mem::take(&mut self.spans));
+            spans.dedup_by(|later, earlier| earlier.absorb(later));
+            self.spans = spans.into();
+        }
+        if self.spans.len() < self.spans.capacity() / 4 {
+            self.spans.shrink_to(KEPT_SPANS.max(2 * self.spans.len()));
+        }
     }
 
     /// Whether the prefix may stop at one of these positions, now or later.
     pub(super) fn may_stop_in(&self, positions: RangeInclusive<u64>) -> bool {
-        let first = self
-            .entries
-            .partition_point(|entry| entry.start < *positions.start());
-        let inside = self.entries.range(first..);
-        let mut inside = inside.take_while(|entry| positions.contains(&entry.start));
-        positions.contains(&self.lost_at()) || inside.any(|entry| entry.open.is_some())
+        let (&first, &last) = (positions.start(), positions.end());
+        let spans = self.spans.range(self.span_of(first)..);
+        let mut inside = spans.take_while(|span| span.start() <= last);
+        let unsettled = inside.find_map(|span| span.first_unsettled(first));
+        positions.contains(&self.lost_at()) || unsettled.is_some_and(|position| position <= last)
     }
 }
 
@@ -151,21 +164,24 @@ mod tests {
     fn with_batches_of_ten(batches: u64) -> InFlight {
         let mut in_flight = InFlight::default();
         for _ in 0..batches {
-            let (bytes, tickets) = (0, Vec::new());
-            in_flight.take(10, Some(OpenBatch { bytes, tickets }));
+            in_flight.take(10, Settlement::Together);
         }
         in_flight
+    }
+
+    fn batch(number: u64) -> Positions {
+        Positions::in_a_row(number * 10, 10)
     }
 
     #[test]
     fn rejections_behind_a_stuck_batch_take_no_memory_and_are_not_forgotten() {
         let mut in_flight = with_batches_of_ten(1000);
-        for batch in 1..1000 {
-            in_flight.settle(batch * 10, batch % 2 * 10);
+        for number in 1..1000 {
+            in_flight.settle(&batch(number), number % 2 == 1);
         }
-        assert!(in_flight.entries.len() <= 4);
+        assert!(in_flight.spans.len() <= 4);
         assert_eq!(in_flight.delivered(), 0);
-        in_flight.settle(0, 0);
+        in_flight.settle(&batch(0), false);
         assert_eq!((in_flight.prefix(), in_flight.delivered()), (10_000, 5000));
     }
 
@@ -173,9 +189,28 @@ mod tests {
     fn rejections_beyond_a_loss_do_not_count() {
         let mut in_flight = with_batches_of_ten(100);
         in_flight.lose(30, Loss::Abandoned);
-        for batch in (0..100).rev() {
-            in_flight.settle(batch * 10, if batch == 0 || batch == 3 { 0 } else { 10 });
+        for number in (0..100).rev().filter(|&number| number != 3) {
+            in_flight.settle(&batch(number), number != 0);
         }
         assert_eq!((in_flight.prefix(), in_flight.delivered()), (30, 10));
+    }
+
+    #[test]
+    fn the_prefix_stops_at_any_scattered_position_and_counts_the_rejections_before_it() {
+        for stuck in [0, 1, 63, 64, 65, 255, 256, 300, 599] {
+            let mut in_flight = InFlight::default();
+            in_flight.take(100, Settlement::Scattered);
+            in_flight.take(500, Settlement::Scattered);
+            for is_rejected in [true, false] {
+                let own = (0..600).filter(|&at| at != stuck && (at % 3 == 0) == is_rejected);
+                in_flight.settle(&Positions::listed(own.collect()), is_rejected);
+            }
+            assert_eq!(in_flight.prefix(), stuck);
+            assert_eq!(in_flight.delivered(), stuck - stuck.div_ceil(3));
+            assert!(in_flight.may_stop_in(stuck..=stuck));
+            assert!(!in_flight.may_stop_in(stuck + 1..=599));
+            in_flight.settle(&Positions::in_a_row(stuck, 1), stuck % 3 == 0);
+            assert_eq!((in_flight.prefix(), in_flight.delivered()), (600, 400));
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! What becomes of records once they leave the ring, and who waits to hear of it.
 //!
-//! A record's *position* is the number of records that left before it. On an acknowledged queue a
-//! batch is *in flight* until it is *settled* with a [`Fate`]; on any other it is delivered as it
-//! leaves. The *prefix* is the position before which every batch is acknowledged or rejected.
+//! A record's *position* is the number of records that left the ring before it. A batch is a set of
+//! [`Positions`], which need not be in a row. On an acknowledged queue it is *in flight* until it is
+//! *settled* with a [`Fate`]; on any other it is delivered as it leaves. The *prefix* is the
+//! position before which every record is acknowledged or rejected.
 //!
 //! A flush waits for the prefix to reach a position. A ticket waits for the fate of one batch.
 //! [`Progress`] owns all of this, under the queue's lock.
@@ -17,10 +18,14 @@ mod completion;
 mod fate;
 mod flushes;
 mod in_flight;
+mod positions;
 mod progress;
 mod rejections;
+mod span;
 
-pub(crate) use self::completion::{Completion, Tickets};
-pub(crate) use self::fate::{Fate, Loss, Outcome};
+pub(crate) use self::completion::{Completion, Outcome, Tickets};
+pub(crate) use self::fate::{Fate, Loss};
+pub(crate) use self::in_flight::Settlement;
+pub(crate) use self::positions::Positions;
 pub(crate) use self::progress::Progress;
 pub(crate) use self::rejections::Reported;

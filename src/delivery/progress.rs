@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use super::completion::Tickets;
-use super::fate::{Fate, Loss, Outcome};
+use super::completion::{Outcome, Tickets, complete};
+use super::fate::{Fate, Loss};
 use super::flushes::Flushes;
-use super::in_flight::{InFlight, OpenBatch};
+use super::in_flight::{InFlight, Settlement};
+use super::positions::Positions;
 use super::rejections::{Rejections, Reported};
-use crate::amount::Amount;
 use crate::error::{Failure, FlushError, PollError};
 use crate::list::Key;
 use crate::wait::{Waiter, Wakeups};
@@ -30,6 +30,8 @@ pub(crate) struct Progress {
     failure: Option<Failure>,
     /// Whether polls return the failure at once, so that what is queued stays there.
     stranded: bool,
+    /// The lowest position that has left the ring, and is stranded all the same.
+    stranded_at: Option<u64>,
     /// What the stream ends in, instead of `Closed`, if nobody calls `fail`.
     deferred_failure: Option<Failure>,
     batches: u64,
@@ -53,9 +55,10 @@ impl Progress {
         self.in_flight.may_stop_in(positions)
     }
 
-    pub(crate) fn totals(&self) -> Totals {
+    /// `sorted` records have left the ring, and not the queue.
+    pub(crate) fn totals(&self, sorted: u64) -> Totals {
         Totals {
-            dequeued: self.taken() - self.discarded,
+            dequeued: self.taken() - self.discarded - sorted,
             delivered: self.in_flight.delivered(),
             rejected: self.rejected,
             batches: self.batches,
@@ -63,56 +66,40 @@ impl Progress {
         }
     }
 
-    /// Notes a batch that leaves, and returns its position. Unless it `awaits_ack`, it is delivered.
-    pub(crate) fn hand_out(
-        &mut self,
-        amount: Amount,
-        tickets: Tickets,
-        awaits_ack: bool,
-        wakeups: &mut Wakeups,
-    ) -> u64 {
+    /// Notes that `count` records have left the ring, and returns the position of the first.
+    #[inline]
+    pub(crate) fn take(&mut self, count: u64, settlement: Settlement) -> u64 {
+        self.in_flight.take(count, settlement)
+    }
+
+    #[inline]
+    pub(crate) fn count_batch(&mut self) {
         self.batches += 1;
-        if awaits_ack {
-            let bytes = amount.bytes;
-            let batch = OpenBatch { bytes, tickets };
-            return self.in_flight.take(amount.count, Some(batch));
-        }
-        complete(tickets, &Ok(()), wakeups);
-        self.in_flight.take(amount.count, None)
     }
 
-    /// Notes records that leave in no batch, and are delivered or lost at once.
+    /// Notes `count` records that are lost without having been in a batch, from position `first` on.
+    pub(crate) fn lose(&mut self, first: u64, count: u64, loss: Loss) {
+        self.in_flight.lose(first, loss);
+        self.discarded += if loss == Loss::NoConsumer { count } else { 0 };
+    }
+
+    /// Notes records that leave the ring in no batch, and are delivered or lost at once.
     pub(crate) fn remove(&mut self, count: u64, loss: Option<Loss>) {
-        let start = self.in_flight.take(count, None);
         if let Some(loss) = loss {
-            self.in_flight.lose(start, loss);
-            self.discarded += if loss == Loss::NoConsumer { count } else { 0 };
+            self.lose(self.taken(), count, loss);
         }
+        self.in_flight.take(count, Settlement::AtOnce);
     }
 
-    /// Settles the open batch of `len` records at `start`, and returns its bytes.
-    pub(crate) fn settle(
-        &mut self,
-        start: u64,
-        len: u64,
-        fate: &Fate,
-        wakeups: &mut Wakeups,
-    ) -> u64 {
-        let mut rejected = 0;
+    pub(crate) fn settle(&mut self, positions: &Positions, fate: &Fate, wakeups: &mut Wakeups) {
         match fate {
-            Fate::Delivered => {}
+            Fate::Delivered => self.in_flight.settle(positions, false),
             Fate::Rejected(failure) => {
-                self.reject(start, len, failure, wakeups);
-                rejected = len;
+                self.reject(positions.first(), positions.len(), failure, wakeups);
+                self.in_flight.settle(positions, true);
             }
-            Fate::Lost(loss) => self.in_flight.lose(start, *loss),
+            Fate::Lost(loss) => self.in_flight.lose(positions.first(), *loss),
         }
-        let batch = self.in_flight.settle(start, rejected);
-        debug_assert!(batch.is_some(), "a batch is settled once");
-        batch.map_or(0, |batch| {
-            complete(batch.tickets, &fate.outcome(), wakeups);
-            batch.bytes
-        })
     }
 
     /// Counts `len` rejected records, and has flushes beyond `position` report them.
@@ -140,10 +127,11 @@ impl Progress {
         complete(tickets, &error.map_or(Ok(()), Err), wakeups);
     }
 
-    /// Answers the tickets of the batch at `start`, which has come back, if no poll will take it.
-    pub(crate) fn strand_batch(&mut self, start: u64, wakeups: &mut Wakeups) {
-        if let (Some(error), Some(batch)) = (self.stranded(), self.in_flight.open_batch(start)) {
-            complete(std::mem::take(&mut batch.tickets), &Err(error), wakeups);
+    /// After a failure, no poll takes the records that wait outside the ring from `first` on.
+    pub(crate) fn strand(&mut self, first: u64, tickets: &mut Tickets, wakeups: &mut Wakeups) {
+        if let Some(error) = self.stranded() {
+            self.stranded_at = Some(self.stranded_at.map_or(first, |at| at.min(first)));
+            complete(std::mem::take(tickets), &Err(error), wakeups);
         }
     }
 
@@ -216,6 +204,7 @@ impl Progress {
     /// position `waiting` on.
     pub(crate) fn answer_flushes(&mut self, waiting: u64, wakeups: &mut Wakeups) {
         let stranded = self.stranded();
+        let waiting = self.stranded_at.map_or(waiting, |at| at.min(waiting));
         let lost = self.in_flight.lost();
         let sink_failure = self
             .failure
@@ -230,11 +219,5 @@ impl Progress {
             (None, _) => stranded.clone().filter(|_| waiting < target),
         };
         self.flushes.answer(self.in_flight.prefix(), doom, wakeups);
-    }
-}
-
-fn complete(tickets: Tickets, outcome: &Outcome, wakeups: &mut Wakeups) {
-    for (_, ticket) in tickets {
-        ticket.complete(outcome, wakeups);
     }
 }

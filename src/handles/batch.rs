@@ -4,42 +4,36 @@ use std::collections::VecDeque;
 use std::error::Error;
 use std::iter::FusedIterator;
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
+use std::time::Duration;
 use std::{fmt, mem, slice};
 
 use super::receipt::Receipt;
-use crate::queue::{Handout, Origin};
-use crate::state::Claim;
-use crate::storage::Contents;
+use crate::pick::Pick;
+use crate::queue::Handout;
 
-/// A contiguous piece of the stream. It derefs to `[T]` and iterates by value; its buffer goes
-/// back to the queue for a later batch.
+/// Records in the order of the stream: a contiguous piece of it, a [part](Self::split_off) of such
+/// a piece, or records of [one key](crate::Builder::batch_by). It derefs to `[T]` and iterates by
+/// value; its buffer goes back to the queue for a later batch.
 ///
 /// On an [acknowledged](crate::Builder::acknowledged) queue, end each batch with
 /// [`ack`](Self::ack) or [`reject`](Self::reject). One that ends in any other way is abandoned,
 /// unless it [comes back](crate::Builder::redeliver). To take the records by value,
 /// [`split`](Self::split) the receipt off first.
 pub struct Batch<T> {
-    contents: Contents<T>,
-    claim: Option<Claim>,
-    origin: Option<Arc<Origin<T>>>,
+    handout: Handout<T>,
 }
 
 impl<T> Batch<T> {
     pub(super) fn new(handout: Handout<T>) -> Self {
-        Self {
-            contents: handout.contents,
-            claim: handout.claim,
-            origin: handout.origin,
-        }
+        Self { handout }
     }
 
     /// The records, for a caller that takes them apart. The batch will not come back.
     fn dismantle(&mut self) -> &mut Vec<T> {
-        if let Some(claim) = &mut self.claim {
+        if let Some(claim) = &mut self.handout.claim {
             claim.forgo_return();
         }
-        &mut self.contents.records
+        &mut self.handout.contents.records
     }
 
     /// The sum of the records' sizes, as the sizer gave them; zero without one.
@@ -54,11 +48,11 @@ impl<T> Batch<T> {
     /// assert_eq!(consumer.try_poll().unwrap().bytes(), 5);
     /// ```
     pub fn bytes(&self) -> usize {
-        self.contents.size
+        self.handout.contents.size
     }
 
-    /// How many records left the queue before this batch. It puts the batches of several consumers
-    /// back in order.
+    /// How many records of the stream come before this batch's first. It puts the batches of
+    /// several consumers back in order.
     ///
     /// # Examples
     ///
@@ -71,7 +65,7 @@ impl<T> Batch<T> {
     /// assert_eq!(consumer.poll().unwrap().offset(), 2);
     /// ```
     pub fn offset(&self) -> u64 {
-        self.contents.offset
+        self.handout.contents.positions.first()
     }
 
     /// How many records [`enqueue_or_drop`](crate::Producer::enqueue_or_drop) has dropped that no
@@ -90,13 +84,13 @@ impl<T> Batch<T> {
     /// assert_eq!(consumer.poll().unwrap().dropped(), 2);
     /// ```
     pub fn dropped(&self) -> u64 {
-        self.contents.dropped
+        self.handout.contents.dropped
     }
 
     /// How many times this batch has been handed out, this time included. It is 1 unless the batch
     /// has [come back](crate::Builder::redeliver).
     pub fn attempt(&self) -> u32 {
-        self.contents.attempt
+        self.handout.contents.attempt
     }
 
     /// The records. The queue then has to allocate a buffer for a later batch.
@@ -154,9 +148,81 @@ impl<T> Batch<T> {
         self.into_receipt().reject(error);
     }
 
+    /// Has the batch handed out again, but no sooner than `delay` from now. Later batches pass it
+    /// meanwhile, except those of its own [key](crate::Builder::batch_by).
+    ///
+    /// The delay holds through a close and a flush, and keeps no consumer busy. The batch keeps its
+    /// tickets and charged bytes, counts against the count limit, and is found by
+    /// [`drain`](crate::Consumer::drain).
+    ///
+    /// This works on any queue, but only one with [`redeliver`](crate::Builder::redeliver) keeps
+    /// other consumers from seeing `Closed` while you hold the batch. If no consumer is left, the
+    /// batch is abandoned. If its receipt was [`split`](Self::split) off, the records are only dropped.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use {change_event_queue::Builder, std::time::Duration};
+    ///
+    /// let (producer, consumer) = Builder::new().max_batch_size(1).redeliver().build().unwrap();
+    /// producer.enqueue_batch(&mut vec!["refused", "fine"]).unwrap();
+    /// consumer.poll().unwrap().retry_after(Duration::from_secs(60));
+    /// assert_eq!(*consumer.poll().unwrap(), ["fine"]);
+    /// ```
+    pub fn retry_after(mut self, delay: Duration) {
+        self.handout.retry_after(delay);
+    }
+
+    /// Takes the records from index `at` on out, as a batch of their own. Past the end, that is an
+    /// empty batch, which needs no fate.
+    ///
+    /// Each part has its own bytes and tickets, and is acknowledged, rejected or retried by itself.
+    /// Both keep the [`attempt`](Self::attempt), and this one keeps the count of
+    /// [`dropped`](Self::dropped) records. Tickets and offsets go by index, so split before you sort.
+    /// The sizer runs again on the records that are taken out.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use change_event_queue::Builder;
+    ///
+    /// let (producer, consumer) = Builder::new().redeliver().build().unwrap();
+    /// producer.enqueue_batch(&mut vec![1, 2, 3, 4]).unwrap();
+    /// let mut too_large = consumer.try_poll().unwrap();
+    /// let second_half = too_large.split_off(2);
+    /// drop((too_large, second_half));
+    /// assert_eq!(*consumer.poll().unwrap(), [1, 2]);
+    /// ```
+    #[must_use = "the part needs a fate of its own"]
+    pub fn split_off(&mut self, at: usize) -> Self {
+        Self::new(self.handout.split_off(Pick::From(at.min(self.len()))))
+    }
+
+    /// Like [`split_off`](Self::split_off), for the records for which `is_taken` holds. It is given
+    /// each index and record once, in order. Both parts keep their order.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use change_event_queue::Builder;
+    ///
+    /// let (producer, consumer) = Builder::new().acknowledged().build().unwrap();
+    /// let tickets = ["good", "", "good"].map(|row| producer.enqueue_tracked(row).unwrap());
+    /// let mut batch = consumer.try_poll().unwrap();
+    /// batch.split_off_if(|_, row| row.is_empty()).reject("the row is empty");
+    /// batch.ack();
+    /// assert_eq!(tickets.map(|ticket| ticket.wait().is_ok()), [true, false, true]);
+    /// ```
+    #[must_use = "the part needs a fate of its own"]
+    pub fn split_off_if(&mut self, mut is_taken: impl FnMut(usize, &T) -> bool) -> Self {
+        let records = self.iter().enumerate();
+        let flags = Vec::from_iter(records.map(|(index, record)| is_taken(index, record)));
+        Self::new(self.handout.split_off(Pick::Where(&flags)))
+    }
+
     /// Drops the records, so that their memory is free before their bytes are.
     fn into_receipt(mut self) -> Receipt {
-        let receipt = Receipt::new(self.claim.take());
+        let receipt = Receipt::new(self.handout.claim.take());
         drop(self);
         receipt
     }
@@ -178,33 +244,8 @@ impl<T> Batch<T> {
     /// ```
     pub fn split(mut self) -> (Self, Receipt) {
         self.dismantle();
-        let receipt = Receipt::new(self.claim.take());
+        let receipt = Receipt::new(self.handout.claim.take());
         (self, receipt)
-    }
-}
-
-impl<T> Drop for Batch<T> {
-    fn drop(&mut self) {
-        let Some(origin) = &self.origin else {
-            return;
-        };
-        let records = mem::take(&mut self.contents.records);
-        match self.claim.take() {
-            Some(claim) if claim.may_return() => {
-                origin.send_back(
-                    Contents {
-                        records,
-                        ..self.contents
-                    },
-                    claim,
-                );
-            }
-            claim => {
-                // This abandons the batch, even if a record panics in its drop.
-                let _receipt = Receipt::new(claim);
-                origin.recycle(records);
-            }
-        }
     }
 }
 
@@ -212,13 +253,13 @@ impl<T> Deref for Batch<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        &self.contents.records
+        &self.handout.contents.records
     }
 }
 
 impl<T> DerefMut for Batch<T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.contents.records
+        &mut self.handout.contents.records
     }
 }
 
@@ -284,7 +325,7 @@ impl<T> FusedIterator for IntoIter<T> {}
 
 impl<T> Drop for IntoIter<T> {
     fn drop(&mut self) {
-        self.batch.contents.records = mem::take(&mut self.records).into();
+        self.batch.handout.contents.records = mem::take(&mut self.records).into();
     }
 }
 

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::sync::{Arc, OnceLock};
 use std::{fmt, mem};
 
-use crate::delivery::{Fate, Loss};
+use crate::delivery::{Fate, Loss, Tickets};
 use crate::error::Failure;
 use crate::state::Claim;
 use crate::sys::Mutex;
@@ -25,6 +25,8 @@ pub struct Receipt {
 struct Shares {
     unsettled: usize,
     worst: Fate,
+    /// They come here when the receipt that has them is settled.
+    tickets: Tickets,
 }
 
 impl Receipt {
@@ -82,8 +84,11 @@ impl Receipt {
     /// ```
     pub fn fork(&self) -> Self {
         let shares = self.shares.get_or_init(|| {
-            let (unsettled, worst) = (1, Fate::Delivered);
-            Arc::new(Mutex::new(Shares { unsettled, worst }))
+            Arc::new(Mutex::new(Shares {
+                unsettled: 1,
+                worst: Fate::Delivered,
+                tickets: Tickets::new(),
+            }))
         });
         shares.lock().unsettled += 1;
         Self {
@@ -94,7 +99,7 @@ impl Receipt {
 
     /// The better of two fates may hold the sink's error, and is dropped last, outside the lock.
     fn settle(&mut self, mut fate: Fate) {
-        let Some(claim) = self.claim.take() else {
+        let Some(mut claim) = self.claim.take() else {
             return;
         };
         let Some(shares) = self.shares.get() else {
@@ -105,9 +110,11 @@ impl Receipt {
             mem::swap(&mut fate, &mut shares.worst);
         }
         shares.unsettled -= 1;
-        let worst = (shares.unsettled == 0).then(|| mem::take(&mut shares.worst));
-        drop(shares);
-        if let Some(worst) = worst {
+        shares.tickets.append(&mut claim.tickets);
+        if shares.unsettled == 0 {
+            claim.tickets = mem::take(&mut shares.tickets);
+            let worst = mem::take(&mut shares.worst);
+            drop(shares);
             claim.settle(&worst);
         }
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use futures_core::stream::{FusedStream, Stream};
 
@@ -20,6 +20,7 @@ use crate::queue::poll::{self, Mode, Polled};
 pub struct BatchStream<T> {
     /// `None` once the stream has ended.
     next: Option<Next<T>>,
+    has_ended: bool,
     consumer: Consumer<T>,
 }
 
@@ -65,7 +66,8 @@ impl<T> Consumer<T> {
         T: Send + 'static,
     {
         BatchStream {
-            next: Some(next(&self)),
+            next: None,
+            has_ended: false,
             consumer: self,
         }
     }
@@ -75,18 +77,23 @@ impl<T: Send + 'static> Stream for BatchStream<T> {
     type Item = Result<Batch<T>, Failure>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let Some(future) = &mut self.next else {
+        if self.has_ended {
             return Poll::Ready(None);
+        }
+        // It is taken out, so that one in which a key's code has panicked is never polled again.
+        let mut future = self.next.take().unwrap_or_else(|| next(&self.consumer));
+        let Poll::Ready(polled) = future.as_mut().poll(cx) else {
+            self.next = Some(future);
+            return Poll::Pending;
         };
-        let polled = ready!(future.as_mut().poll(cx)).map(Batch::new);
-        self.next = polled.is_ok().then(|| next(&self.consumer));
-        Poll::Ready(batches::item(polled))
+        self.has_ended = polled.is_err();
+        Poll::Ready(batches::item(polled.map(Batch::new)))
     }
 }
 
 impl<T: Send + 'static> FusedStream for BatchStream<T> {
     fn is_terminated(&self) -> bool {
-        self.next.is_none()
+        self.has_ended
     }
 }
 

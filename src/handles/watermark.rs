@@ -45,7 +45,9 @@ impl<P> Watermark<P> {
 
     /// Acknowledges a batch that ends at `position`. For one with no position to resume from, such
     /// as the middle of a transaction, use [`Receipt::ack`]. A blank receipt changes nothing.
-    /// The [forks](Receipt::fork) of a receipt all end at the same position.
+    /// The [forks](Receipt::fork) of a receipt all end at the same position. For a
+    /// [part](crate::Batch::split_off) of a batch, or a batch of one key, give the position of its
+    /// last record. That counts once all records before that one are settled too.
     ///
     /// # Errors
     ///
@@ -73,7 +75,8 @@ impl<P> Watermark<P> {
         }
         // The mark comes first, so that `get` finds the position as soon as a flush returns. The
         // positions that it makes needless are dropped last, since their drop may panic.
-        let _needless = claim.map(|claim| self.marks.add(claim.start(), position, &self.shared));
+        let last = claim.map(|claim| claim.positions().last());
+        let _needless = last.map(|last| self.marks.add(last, position, &self.shared));
         receipt.ack();
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! The calls that concern all queued records at once.
 
 use super::parts::Queue;
-use crate::delivery::Loss;
+use crate::delivery::{Loss, Tickets};
 use crate::error::Failure;
-use crate::state::{Interest, Locked};
+use crate::keys::Item;
+use crate::state::{Interest, Locked, State};
+use crate::storage::Contents;
 use crate::wait::{self, Deadline, Step};
 
 /// Returns the state with the turn free, and all records counted as queued.
@@ -32,17 +34,12 @@ pub(crate) fn drain<T>(queue: &Queue<T>) -> Vec<T> {
     // This is read before the lock, so that records which are not counted yet came later.
     let now = queue.settings().runtime.now();
     let mut state = lock_backlog(queue);
-    let returned = queue
-        .origin
-        .lose_returned(&queue.shared, &mut state, Loss::Abandoned);
+    let outside = lose_outside_ring(queue, &mut state, Loss::Abandoned);
     let count = state.capacity.queued().count;
     let observation = state.observe(now);
 
     let turn = state.take_turn();
-    let len = returned.iter().map(Vec::len).sum::<usize>() + count as usize;
-    let mut records = Vec::with_capacity(len);
-    returned.into_iter().for_each(|batch| records.extend(batch));
-    let (records, popped) = queue.store.pop_all(count, records);
+    let (records, popped) = queue.store.pop_all(count, outside.into_records(count));
     let state = &mut *turn.end();
 
     if count > 0 {
@@ -58,11 +55,77 @@ pub(crate) fn drain<T>(queue: &Queue<T>) -> Vec<T> {
     records
 }
 
-/// Closes the queue with an error. If that strands the backlog, its tickets get the error too.
+/// The records that have left the ring, and wait all the same.
+struct Outside<T> {
+    returned: Vec<Contents<T>>,
+    sorted: Vec<Item<T>>,
+}
+
+impl<T> Outside<T> {
+    /// They are in a vector with room for so many `more`.
+    fn into_records(self, more: u64) -> Vec<T> {
+        let returned = self.returned.iter().map(|batch| batch.records.len());
+        let len = returned.sum::<usize>() + self.sorted.len() + more as usize;
+        let mut records = Vec::with_capacity(len);
+        records.extend(self.returned.into_iter().flat_map(|batch| batch.records));
+        records.extend(self.sorted.into_iter().map(|item| item.record));
+        records
+    }
+}
+
+/// Takes them out, as lost. The turn has to be free.
+fn lose_outside_ring<T>(queue: &Queue<T>, state: &mut State, loss: Loss) -> Outside<T> {
+    let returned = queue.origin.lose_returned(state, loss);
+    let sorter = queue.sorter.as_ref();
+    let mut sorted = sorter.map_or_else(Vec::new, |sorter| sorter.lock().take_all());
+    if let Some((first, tickets)) = take_tickets(&mut sorted) {
+        let amount = state.capacity.sorted();
+        state.capacity.unsort(amount);
+        state.release(amount, false);
+        state.keys.invalidate();
+        state.progress.lose(first, amount.count, loss);
+        state
+            .progress
+            .answer_tickets(tickets, Some(loss), &mut state.wakeups);
+    }
+    Outside { returned, sorted }
+}
+
+/// Takes the tickets off sorted records. Returns them with the lowest position, if there is one.
+fn take_tickets<'i, T: 'i>(
+    items: impl IntoIterator<Item = &'i mut Item<T>>,
+) -> Option<(u64, Tickets)> {
+    let mut tickets = Tickets::new();
+    let positions = items.into_iter().enumerate().map(|(index, item)| {
+        tickets.extend(item.ticket.take().map(|ticket| (index, ticket)));
+        item.position
+    });
+    Some((positions.min()?, tickets))
+}
+
+/// Closes the queue with an error.
 pub(crate) fn fail<T>(queue: &Queue<T>, failure: &Failure) {
-    if queue.shared.fail(failure) && queue.store.has_tickets() {
-        let mut state = lock_backlog(queue);
-        queue.origin.strand_returned(&mut state);
+    if queue.shared.fail(failure) {
+        strand(queue);
+    }
+}
+
+/// Gives the error to those who wait for the backlog, which no poll will take.
+pub(super) fn strand<T>(queue: &Queue<T>) {
+    let mut state = queue.lock();
+    queue.origin.strand_returned(&mut state);
+    let has_more = queue.store.has_tickets() || queue.sorter.is_some();
+    if !has_more || state.keys.is_sorting() {
+        return;
+    }
+    drop(state);
+    let mut state = lock_backlog(queue);
+    let sorter = queue.sorter.as_ref();
+    let sorted = sorter.and_then(|sorter| take_tickets(sorter.lock().items_mut()));
+    if let Some((first, mut tickets)) = sorted {
+        state.strand(first, &mut tickets);
+    }
+    if queue.store.has_tickets() {
         answer_tickets(queue, state, None);
     }
 }
@@ -89,7 +152,7 @@ pub(crate) fn discard<T>(queue: &Queue<T>) {
     if queue.store.has_tickets() {
         state = answer_tickets(queue, state, Some(loss));
     }
-    let _returned = queue.origin.lose_returned(&queue.shared, &mut state, loss);
+    let _outside = lose_outside_ring(queue, &mut state, loss);
     let queued = state.capacity.queued();
     if queued.count > 0 {
         state.release(queued, false);

@@ -172,7 +172,8 @@ impl<'q, T> EnqueueOp<'q, T> {
                 Ok(()) => self.yields.refill(),
                 Err(Obstacle::Busy) => return Step::Retry,
                 Err(Obstacle::Refused(Refusal::Full)) if may_wait => {
-                    let may_yield = self.yields.any_left() && state.capacity.has_records();
+                    let has_records = state.capacity.has_records() || state.keys.oldest().is_some();
+                    let may_yield = self.yields.any_left() && has_records;
                     if may_yield || !waiter.is_thread() {
                         state.readiness.note_refusal();
                     }

@@ -1,16 +1,22 @@
-//! What a poll returns.
+//! What a poll returns, and what can become of it: it is split, sent back or dropped.
 
+use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::origin::Origin;
+use crate::amount::Amount;
+use crate::delivery::{Fate, Loss};
+use crate::pick::Pick;
 use crate::state::Claim;
 use crate::storage::Contents;
+use crate::wait::Deadline;
 
 /// All that a batch is made of. An empty one has only its contents.
 pub(crate) struct Handout<T> {
     pub(crate) contents: Contents<T>,
     pub(crate) claim: Option<Claim>,
-    pub(crate) origin: Option<Arc<Origin<T>>>,
+    origin: Option<Arc<Origin<T>>>,
 }
 
 impl<T> Handout<T> {
@@ -27,6 +33,106 @@ impl<T> Handout<T> {
             contents: Contents::empty(offset, dropped),
             claim: None,
             origin: None,
+        }
+    }
+
+    /// An empty batch with this one's attempt.
+    fn blank(&self, offset: u64) -> Self {
+        let mut blank = Self::empty(offset, 0);
+        blank.contents.attempt = self.contents.attempt;
+        blank
+    }
+
+    /// Makes a batch of the picked records. Keeping each record's size would cost every poll, so
+    /// the sizer is asked again. Whatever it says, the two parts add up to the whole.
+    pub(crate) fn split_off(&mut self, pick: Pick<'_>) -> Self {
+        let Contents {
+            records, positions, ..
+        } = &self.contents;
+        let count = pick.among(records).count();
+        let Some(origin) = self.origin.as_ref().filter(|_| count > 0) else {
+            let last = (!records.is_empty()).then(|| positions.last());
+            return self.blank(last.map_or(positions.first(), |last| last + 1));
+        };
+        if count == records.len() {
+            let mut rest = self.blank(positions.first());
+            rest.contents.dropped = mem::take(&mut self.contents.dropped);
+            return mem::replace(self, rest);
+        }
+        let mut size = 0usize;
+        let mut charge = Amount::ZERO;
+        for own in pick.among(records).map(|record| origin.sizer.size(record)) {
+            size = size.saturating_add(own);
+            charge += Amount::one(own);
+        }
+        let contents = self.contents.split_off(pick, size);
+        let positions = [&self.contents.positions, &contents.positions];
+        let split = |claim: &mut Claim| claim.split_off(pick, positions, charge.bytes);
+        Self {
+            claim: self.claim.as_mut().map(split),
+            origin: Some(Arc::clone(origin)),
+            contents,
+        }
+    }
+
+    /// Sends back, in batches, what is beyond `limit`.
+    pub(super) fn trim_to(&mut self, limit: Amount) {
+        let Some(origin) = &self.origin else {
+            return;
+        };
+        let mut starts = Vec::new();
+        let mut filled = Amount::ZERO;
+        for (index, record) in self.contents.records.iter().enumerate() {
+            let next = Amount::one(origin.sizer.size(record));
+            if filled.room_for(next, limit).is_none() {
+                starts.push(index);
+                filled = Amount::ZERO;
+            }
+            filled += next;
+        }
+        // From the back, each record is moved once. They go back from the front, to stay in order.
+        let split = |&start: &usize| self.split_off(Pick::From(start));
+        let parts = Vec::from_iter(starts.iter().rev().map(split));
+        for mut part in parts.into_iter().rev() {
+            part.send_back(Deadline::Passed);
+        }
+    }
+
+    /// Has the batch handed out again after `delay`, if it still has its claim.
+    pub(crate) fn retry_after(&mut self, delay: Duration) {
+        if let Some(claim) = &self.claim {
+            let not_before = claim.shared().settings().runtime.deadline(delay);
+            self.contents.attempt = self.contents.attempt.saturating_add(1);
+            self.send_back(not_before);
+        }
+    }
+
+    fn send_back(&mut self, not_before: Deadline) {
+        if let (Some(claim), Some(origin)) = (self.claim.take(), self.origin.take()) {
+            let contents = mem::replace(&mut self.contents, Contents::empty(0, 0));
+            origin.send_back(contents, claim, not_before);
+        }
+    }
+}
+
+impl<T> Drop for Handout<T> {
+    fn drop(&mut self) {
+        if self.claim.as_ref().is_some_and(Claim::may_return) {
+            self.retry_after(Duration::ZERO);
+        } else if let Some(origin) = &self.origin {
+            let _abandon = Abandon(self.claim.take());
+            origin.recycle(mem::take(&mut self.contents.records));
+        }
+    }
+}
+
+/// Abandons a batch after its records are dropped, even if one of them panics.
+struct Abandon(Option<Claim>);
+
+impl Drop for Abandon {
+    fn drop(&mut self) {
+        if let Some(claim) = self.0.take() {
+            claim.settle(&Fate::Lost(Loss::Abandoned));
         }
     }
 }

@@ -7,7 +7,8 @@
 //! | --- | --- |
 //! | `parts` | the [`Queue`] |
 //! | `enqueue`, `offer`, `run` | getting in, and waiting for room |
-//! | `poll`, `handout`, `origin` | getting a batch out, and what becomes of it when it is dropped |
+//! | `poll`, `handout`, `origin` | getting a batch out, and what becomes of it when it is split or dropped |
+//! | `returned`, `keyed` | a poll's further steps, for a batch that has come back and for keys |
 //! | `flush` | flushes and cuts |
 //! | `backlog` | all queued records at once: `drain`, `fail`, and the last consumer's drop |
 
@@ -15,14 +16,15 @@ pub(crate) mod backlog;
 pub(crate) mod enqueue;
 pub(crate) mod flush;
 mod handout;
+mod keyed;
 mod offer;
 mod origin;
 mod parts;
 pub(crate) mod poll;
+mod returned;
 mod run;
 
 pub(crate) use self::handout::Handout;
 pub(crate) use self::offer::{Leftover, Record};
-pub(crate) use self::origin::Origin;
 pub(crate) use self::parts::Queue;
 pub(crate) use self::run::Run;

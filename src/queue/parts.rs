@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use super::origin::Origin;
 use crate::capacity::{Budget, LimitValues};
+use crate::keys::{KeyMap, Sorter};
 use crate::lanes::{Lanes, Recall, Stages};
 use crate::state::{Locked, Settings, Shared, State};
 use crate::storage::{Sizer, Store};
+use crate::sys::Mutex;
 use crate::wait::{self, Step};
 
 /// The largest record that is worth keeping in registers, in bytes.
@@ -18,7 +20,9 @@ pub(crate) struct Queue<T> {
     pub(crate) shared: Arc<Shared>,
     pub(crate) budget: Arc<Budget>,
     pub(crate) store: Store<T>,
-    pub(super) sizer: Box<dyn Sizer<T>>,
+    pub(super) sizer: Arc<dyn Sizer<T>>,
+    /// It is locked with the turn, or under the lock while the turn is free.
+    pub(super) sorter: Option<Box<Mutex<Sorter<T>>>>,
     pub(super) origin: Arc<Origin<T>>,
     stages: Stages<T>,
 }
@@ -32,13 +36,15 @@ impl<T> Queue<T> {
     pub(crate) fn new(
         settings: Settings,
         limits: LimitValues,
-        sizer: Box<dyn Sizer<T>>,
+        sizer: Arc<dyn Sizer<T>>,
+        keys: Option<Box<dyn KeyMap<T>>>,
     ) -> Arc<Self> {
         let shared = Arc::new(Shared::new(settings, limits));
         let budget = shared.lock().capacity.budget();
         let store = Store::new(limits.slots());
         Arc::new(Self {
-            origin: Arc::new(Origin::new(store.cache())),
+            origin: Arc::new(Origin::new(store.cache(), &sizer)),
+            sorter: keys.map(|keys| Box::new(Mutex::new(Sorter::new(keys)))),
             stages: Stages::default(),
             shared,
             budget,

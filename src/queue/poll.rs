@@ -5,8 +5,11 @@
 use std::time::Duration;
 
 use super::handout::Handout;
+use super::keyed::{self, Sorted};
 use super::parts::Queue;
+use super::returned;
 use crate::amount::Amount;
+use crate::delivery::{Positions, Settlement};
 use crate::error::PollError;
 use crate::lanes::Recall;
 use crate::state::{Claim, Interest, Locked, Place, State};
@@ -48,8 +51,13 @@ pub(crate) async fn suspending<T>(queue: &Queue<T>, mode: Mode) -> Polled<T> {
 
 /// What a poll does next.
 enum Plan {
-    /// Return what is there already: the end of the stream, or a batch that has come back.
+    /// Return the end of the stream.
     Finish,
+    TakeReturned,
+    /// Sort by key. It may take a batch from a key that is not due.
+    Sort {
+        takes_any: bool,
+    },
     Pop(OnGap),
     PopAhead,
     /// Let a producer finish what it is doing.
@@ -102,6 +110,17 @@ impl<'q, T> PollOp<'q, T> {
             }
             match self.plan(&mut state, now) {
                 Plan::Finish => return Step::Done(self.finish(&mut state)),
+                Plan::TakeReturned => {
+                    self.leave(&mut state);
+                    if let Some(handout) = returned::take(self.queue, state) {
+                        return Step::Done(Ok(handout));
+                    }
+                }
+                Plan::Sort { takes_any } => match self.sort(state, now, takes_any) {
+                    Sorted::Batch(handout) => return Step::Done(Ok(handout)),
+                    Sorted::NothingDue => {}
+                    Sorted::Gap => return Step::Retry,
+                },
                 Plan::Pop(on_gap) => return self.pop(state, now, on_gap, waiter),
                 Plan::PopAhead => self.pop_ahead(state),
                 Plan::Retry => {
@@ -130,11 +149,18 @@ impl<'q, T> PollOp<'q, T> {
     }
 
     fn plan(&mut self, state: &mut State, now: Instant) -> Plan {
-        if state.has_ended() || state.returns.first().is_some() {
+        if state.has_ended() {
             return Plan::Finish;
+        }
+        state.returns.end_delays(now);
+        if state.returns.has_due() {
+            return Plan::TakeReturned;
         }
         if !state.capacity.has_records() {
             state.linger.restart(now);
+        }
+        if self.queue.sorter.is_some() && !state.is_turn_taken() {
+            return self.plan_by_key(state, now);
         }
         if !state.capacity.has_records() || state.is_turn_taken() {
             self.recall = None;
@@ -146,8 +172,7 @@ impl<'q, T> PollOp<'q, T> {
         let needs_lanes = if is_ripe || state.is_urgent() {
             is_tick || !state.has_batch()
         } else {
-            // While it can yield, lanes are likely to push the rest of a batch by themselves.
-            !self.is_watching() && state.may_be_due_by_size() && !state.is_due_by_size()
+            self.needs_lanes_for_size(state)
         };
         if needs_lanes && !self.queue.recall(state, &mut self.recall) {
             return Plan::Retry;
@@ -171,6 +196,37 @@ impl<'q, T> PollOp<'q, T> {
         } else {
             Plan::Wait(Some(timer))
         }
+    }
+
+    /// While it can yield, lanes are likely to push the rest of a batch by themselves.
+    fn needs_lanes_for_size(&self, state: &State) -> bool {
+        !self.is_watching() && state.may_be_due_by_size() && !state.is_due_by_size()
+    }
+
+    fn plan_by_key(&mut self, state: &mut State, now: Instant) -> Plan {
+        let has_records = state.capacity.has_records();
+        let timer = has_records.then(|| keyed::timer(self.queue, state, now));
+        let is_ripe = timer.is_some_and(|timer| timer.is_due_at(now));
+        let has_ticks = self.queue.settings().dispatch_interval.is_some();
+        let takes_any = self.deadline.is_due_at(now) && !has_ticks;
+        let has_due_key = state.has_due_key() || state.keys.alarm().is_due_at(now);
+        let may_need_lanes = state.is_urgent() || self.needs_lanes_for_size(state);
+        let needs_lanes = is_ripe || takes_any || (may_need_lanes && !has_due_key);
+        if needs_lanes && !self.queue.recall(state, &mut self.recall) {
+            return Plan::Retry;
+        }
+        self.recall = None;
+        let has_any = has_records || state.keys.oldest().is_some();
+        if is_ripe || has_due_key || state.is_due() || (takes_any && has_any) {
+            Plan::Sort { takes_any }
+        } else {
+            Plan::Wait(timer)
+        }
+    }
+
+    fn sort(&mut self, mut state: Locked<'q>, now: Instant, takes_any: bool) -> Sorted<T> {
+        self.leave(&mut state);
+        keyed::sort(self.queue, state, now, takes_any)
     }
 
     /// When the queued records become due by time alone.
@@ -206,12 +262,13 @@ impl<'q, T> PollOp<'q, T> {
             return Step::Done(Ok(Handout::empty(state.progress.taken(), 0)));
         }
         state.capacity.note_idle_sink();
-        let has_ticks = self.queue.settings().dispatch_interval.is_some();
+        let settings = self.queue.settings();
+        let always_lingers = settings.dispatch_interval.is_some() || settings.has_keys;
         let (interest, deadline) = if is_out_of_time {
             // Only with the turn can a poll that is out of time take what there is. The consumer
             // that has it is busy, so this wait needs no deadline.
             (Interest::Turn, Deadline::Never)
-        } else if self.mode == Mode::Linger || has_ticks || state.linger.was_overtaken() {
+        } else if self.mode == Mode::Linger || always_lingers || state.linger.was_overtaken() {
             let has_timer = timer.is_some();
             (Interest::Linger { has_timer }, self.deadline)
         } else {
@@ -221,6 +278,8 @@ impl<'q, T> PollOp<'q, T> {
         let runs_timer = state
             .consumers
             .wait(interest, &mut self.place, waiter, wakeups);
+        let alarm = state.alarm();
+        let deadline = deadline.min(state.consumers.set_alarm(self.place.as_ref(), alarm));
         let timer = timer.filter(|_| runs_timer);
         Step::Wait(timer.map_or(deadline, |timer| timer.min(deadline)))
     }
@@ -231,16 +290,10 @@ impl<'q, T> PollOp<'q, T> {
 
     fn finish(&mut self, state: &mut State) -> Polled<T> {
         self.leave(state);
-        let Queue { shared, origin, .. } = self.queue;
-        if !state.has_ended() {
-            if let Some((contents, claim)) = origin.take_returned(shared, state) {
-                return Ok(Handout::new(contents, claim, origin));
-            }
-        }
         let end = state.progress.end();
         // A poll may return an empty batch, so it can report drops after the last record.
         if self.mode != Mode::Linger && end == PollError::Closed {
-            let dropped = shared.counters.take_unreported_drops();
+            let dropped = self.queue.shared.counters.take_unreported_drops();
             if dropped > 0 {
                 return Ok(Handout::empty(state.progress.taken(), dropped));
             }
@@ -292,13 +345,26 @@ impl<'q, T> PollOp<'q, T> {
         let state = &mut *turn.end();
 
         state.capacity.note_batch(now);
-        let size = popped.size;
-        let claim = Claim::for_popped(shared, state, popped);
+        let settlement = if shared.settings().acknowledged {
+            Settlement::Together
+        } else {
+            Settlement::AtOnce
+        };
+        let Amount { count, bytes } = popped.amount;
+        let positions = Positions::in_a_row(state.progress.take(count, settlement), count);
+        let claim = Claim::new(
+            shared,
+            state,
+            positions.clone(),
+            bytes,
+            popped.tickets,
+            None,
+        );
         state.linger.advance(state.progress.taken(), observation);
         let contents = Contents {
             records,
-            size,
-            offset: claim.start(),
+            positions,
+            size: popped.size,
             dropped: shared.counters.take_unreported_drops(),
             attempt: 1,
         };

@@ -1,13 +1,13 @@
-//! Batches that come back, on a queue that was built with `redeliver`.
+//! Batches that come back: by `retry_after`, or by a drop on a queue that was built with `redeliver`.
 //!
-//! [`Returned`] holds them until a poll hands them out again. The state does not know the records'
-//! type, so it goes by the summary in [`Returns`].
+//! [`Returns`] decides when each is handed out again. The state does not know the records' type, so
+//! it goes by their offsets, and the batches themselves are in the queue's `Origin`.
 //!
 //! # Invariants
 //!
-//! - The stream does not end while a batch has come back, or still could.
-//! - A batch that has come back stays open, and its records count against the count limit.
+//! - The stream does not end while a batch has come back, or would if it were dropped.
+//! - A batch that has come back stays unsettled, and its records count against the count limit.
 
-mod returned;
+mod returns;
 
-pub(crate) use self::returned::{Returned, Returns};
+pub(crate) use self::returns::Returns;

@@ -7,9 +7,12 @@
 //! A consumer *lingers* if it goes by the age of the oldest record, as `next_batch` does, or by the
 //! dispatch interval. It needs a timer only while there are records. Of the threads that linger,
 //! only the first runs one.
+//!
+//! The *alarm* is the time at which something outside the ring is due, such as a delayed batch. All
+//! tasks set a timer for it, and the thread that has waited longest.
 
 use crate::list::{Key, List};
-use crate::wait::{Notifier, Waiter, Wakeups};
+use crate::wait::{Deadline, Notifier, Waiter, Wakeups};
 
 /// What a consumer waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +44,8 @@ struct Entry {
     /// Lower numbers have waited longer.
     number: u64,
     has_timer: bool,
+    /// For a thread, the alarm that it wakes for.
+    alarm: Deadline,
     notifier: Option<Notifier>,
 }
 
@@ -50,6 +55,8 @@ pub(crate) struct Consumers {
     joined: u64,
     /// How many are in all lines together.
     waiting: usize,
+    /// The latest alarm that a task in line has set.
+    tasks_alarm: Option<Deadline>,
 }
 
 impl Consumers {
@@ -109,6 +116,21 @@ impl Consumers {
         runs_timer
     }
 
+    /// Returns `alarm`, if the consumer that has just registered at `place` has to wake for it.
+    pub(crate) fn set_alarm(&mut self, place: Option<&Place>, alarm: Deadline) -> Deadline {
+        let Some(&Place(line, key)) = place else {
+            return Deadline::Never;
+        };
+        if line as usize >= Line::TasksAgain as usize {
+            self.tasks_alarm = self.tasks_alarm.max(Some(alarm));
+            return alarm;
+        }
+        let is_first = alarm != Deadline::Never && self.first_thread() == Some((line, key));
+        let alarm = if is_first { alarm } else { Deadline::Never };
+        self.line_mut(line)[key].alarm = alarm;
+        alarm
+    }
+
     fn join(&mut self, line: Line, place: &mut Option<Place>, wakeups: &mut Wakeups) -> Key {
         self.leave(place, wakeups);
         self.joined += 1;
@@ -116,6 +138,7 @@ impl Consumers {
         let entry = Entry {
             number: self.joined,
             has_timer: false,
+            alarm: Deadline::Never,
             notifier: None,
         };
         let key = self.line_mut(line).push_back(entry);
@@ -134,19 +157,39 @@ impl Consumers {
         self.wake_line(Line::Turn, wakeups);
     }
 
-    /// Wakes the thread that has waited longest.
-    pub(crate) fn wake_first_thread(&mut self, wakeups: &mut Wakeups) {
+    /// The thread that has waited longest.
+    fn first_thread(&self) -> Option<(Line, Key)> {
         let lines = [Line::Threads, Line::LingeringThreads].into_iter();
         let firsts = lines.filter_map(|line| Some((line, self.line(line).front()?)));
-        if let Some((line, key)) = firsts.min_by_key(|&(line, key)| self.line(line)[key].number) {
+        firsts.min_by_key(|&(line, key)| self.line(line)[key].number)
+    }
+
+    pub(crate) fn wake_first_thread(&mut self, wakeups: &mut Wakeups) {
+        if let Some((line, key)) = self.first_thread() {
             wakeups.wake(&mut self.line_mut(line)[key].notifier);
+        }
+    }
+
+    fn wake_tasks(&mut self, wakeups: &mut Wakeups) {
+        self.tasks_alarm = None;
+        for tasks in &mut self.lines[Line::TasksAgain as usize..] {
+            self.waiting -= wake_each(tasks, wakeups);
         }
     }
 
     pub(crate) fn wake_for_batch(&mut self, wakeups: &mut Wakeups) {
         self.wake_first_thread(wakeups);
-        for tasks in &mut self.lines[Line::TasksAgain as usize..] {
-            self.waiting -= wake_each(tasks, wakeups);
+        self.wake_tasks(wakeups);
+    }
+
+    /// Wakes those that have to wake for `alarm`, and would sleep beyond it.
+    pub(crate) fn wake_for_alarm(&mut self, alarm: Deadline, wakeups: &mut Wakeups) {
+        let first = self.first_thread();
+        if first.is_some_and(|(line, key)| self.line(line)[key].alarm > alarm) {
+            self.wake_first_thread(wakeups);
+        }
+        if self.tasks_alarm > Some(alarm) {
+            self.wake_tasks(wakeups);
         }
     }
 

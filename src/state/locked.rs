@@ -73,6 +73,9 @@ impl Shared {
         change(&mut limits)?;
         state.leases.revoke_all();
         state.capacity.set_limits(limits);
+        if self.settings.has_keys {
+            state.keys.invalidate();
+        }
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The source positions of a watermark, each marking the start of its batch.
+//! The source positions of a watermark, each marking the last record of its batch.
 //!
 //! A position is the host program's type, so it is neither cloned nor dropped under the lock.
 
@@ -42,15 +42,15 @@ impl<P> Default for Marks<P> {
 }
 
 impl<P> Marks<P> {
-    /// Marks the batch at `start`, and returns positions for the caller to drop.
-    pub(crate) fn add(&self, start: u64, position: P, shared: &Shared) -> [Option<P>; 2] {
+    /// Marks the batch whose `last` record is at that position, and returns positions for the caller to drop.
+    pub(crate) fn add(&self, last: u64, position: P, shared: &Shared) -> [Option<P>; 2] {
         let inner = &mut *self.0.lock();
         if inner.marks.len() >= inner.compact_at {
             inner.compact(shared);
         }
         inner.marks.push(Mark {
-            first: start,
-            start,
+            first: last,
+            last,
             position,
         });
         [inner.needless.pop(), inner.needless.pop()]
@@ -90,7 +90,7 @@ impl<P> Marks<P> {
 impl<P> Inner<P> {
     /// Removes the marks before `prefix`, and keeps the position of the last.
     fn advance(&mut self, prefix: u64) {
-        while let Some(mark) = self.marks.peek_mut().filter(|mark| mark.start < prefix) {
+        while let Some(mark) = self.marks.peek_mut().filter(|mark| mark.last < prefix) {
             let replaced = self.passed.replace(PeekMut::pop(mark).position);
             self.needless.extend(replaced);
         }
@@ -99,13 +99,12 @@ impl<P> Inner<P> {
     /// Of two marks that the prefix will pass together, only the later can ever be the answer.
     fn compact(&mut self, shared: &Shared) {
         let mut marks = std::mem::take(&mut self.marks).into_vec();
-        marks.sort_unstable_by_key(|mark| mark.start);
+        marks.sort_unstable_by_key(|mark| mark.last);
         let mut last_kept = 0;
         let state = shared.lock();
         for index in 1..marks.len() {
             let (earlier, later) = (&marks[last_kept], &marks[index]);
-            let is_same_batch = earlier.start == later.start;
-            if is_same_batch || !state.progress.may_stop_in(earlier.start..=later.first) {
+            if !state.progress.may_stop_in(earlier.last + 1..=later.first) {
                 marks[index].first = earlier.first;
             } else {
                 last_kept += 1;
@@ -122,18 +121,18 @@ impl<P> Inner<P> {
     }
 }
 
-/// The position of the batch at `start`. An earlier mark compares as greater, for the heap.
+/// The source position of the batch that ends with the record at `last`. An earlier mark compares as greater, for the heap.
 struct Mark<P> {
-    /// The start of the earliest mark that was merged into this one. The batches from there to
-    /// `start` are not checked again, because `may_stop_in` takes time for each settled batch.
+    /// The `last` of the earliest mark that was merged into this one. The records from there to
+    /// `last` are not checked again, because `may_stop_in` takes time for each settled batch.
     first: u64,
-    start: u64,
+    last: u64,
     position: P,
 }
 
 impl<P> Ord for Mark<P> {
     fn cmp(&self, other: &Self) -> Ordering {
-        other.start.cmp(&self.start)
+        other.last.cmp(&self.last)
     }
 }
 
@@ -145,7 +144,7 @@ impl<P> PartialOrd for Mark<P> {
 
 impl<P> PartialEq for Mark<P> {
     fn eq(&self, other: &Self) -> bool {
-        self.start == other.start
+        self.last == other.last
     }
 }
 

@@ -33,13 +33,13 @@ pub struct Metrics {
     pub dequeued_records: u64,
     /// The length of the unbroken start of the stream that is delivered: acknowledged on an
     /// acknowledged queue, and otherwise handed out. It never passes an abandoned batch. On an
-    /// acknowledged queue it does not count a rejected one.
+    /// acknowledged queue it does not count rejected records, and on any other it does.
     pub delivered_records: u64,
     /// All records of batches that were rejected.
     pub rejected_records: u64,
     /// All records that `enqueue_or_drop` has dropped.
     pub dropped_records: u64,
-    /// All batches handed out, but for empty ones. One that comes back is counted once.
+    /// All batches handed out, but for empty ones. One that is split or comes back is counted once.
     pub batches: u64,
     /// The producers that are waiting for room.
     pub blocked_producers: usize,
@@ -72,17 +72,19 @@ impl Shared {
     /// How many records wait for a consumer.
     pub(crate) fn len(&self) -> usize {
         let (state, records) = self.count_records();
+        let records = records + state.capacity.sorted();
         saturating_usize(records.count + state.capacity.returned())
     }
 
     pub(crate) fn metrics(&self) -> Metrics {
         let (mut state, records) = self.count_records();
         let gauges = state.capacity.gauges(records);
-        let totals = state.progress.totals();
+        let sorted = state.capacity.sorted();
+        let totals = state.progress.totals(sorted.count);
         let limits = state.capacity.limits();
         let capacity = limits.queue().count;
-        let waiting = records.count + state.capacity.returned();
-        let bytes = records.bytes.saturating_add(gauges.held_bytes);
+        let waiting = records.count + sorted.count + state.capacity.returned();
+        let bytes = (records + sorted).bytes.saturating_add(gauges.held_bytes);
         Metrics {
             total_capacity: saturating_usize(capacity),
             remaining_capacity: saturating_usize(capacity.saturating_sub(waiting)),

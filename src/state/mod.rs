@@ -19,13 +19,14 @@
 //!
 //! 1. A watermark's marks.
 //! 2. The state.
-//! 3. The list of stages and one stage, in either order; or the returned batches; or one ticket's
+//! 3. The list of stages and one stage, in either order; or the returned batches, or the sorter,
+//!    and then one ticket's
 //!    cell; or a handle's flush cursor.
 //! 4. The buffer cache.
 //!
 //! A consumer pops with the state unlocked, holding the *turn* and the store's front, and then
 //! takes only the cache. Nobody sleeps with a lock, and none of the host program's code runs under
-//! a lock or the turn.
+//! a lock or the turn, but for a key's code under the turn.
 
 mod claim;
 mod consumers;

@@ -6,12 +6,13 @@ use super::readiness::Readiness;
 use super::settings::Settings;
 use crate::amount::Amount;
 use crate::capacity::{LimitValues, Semaphore};
-use crate::delivery::Progress;
+use crate::delivery::{Progress, Tickets};
+use crate::keys::Keys;
 use crate::lanes::Leases;
 use crate::list::List;
 use crate::redelivery::Returns;
 use crate::sys::Instant;
-use crate::wait::{Notifier, Wakeups};
+use crate::wait::{Deadline, Notifier, Wakeups};
 
 /// From this many records on, a sleeping thread is woken to pop fifteen sixteenths of a batch
 /// ahead. That halves the time from a full batch of 2048 to the consumer, and for smaller ones
@@ -25,6 +26,7 @@ pub(crate) struct State {
     pub(crate) leases: Leases,
     pub(crate) progress: Progress,
     pub(crate) returns: Returns,
+    pub(crate) keys: Keys,
     pub(crate) readiness: Readiness,
     pub(crate) linger: LingerClock,
     pub(crate) consumers: Consumers,
@@ -47,6 +49,7 @@ impl State {
             leases: Leases::default(),
             progress: Progress::default(),
             returns: Returns::default(),
+            keys: Keys::default(),
             readiness: Readiness::default(),
             linger: LingerClock::new(settings.runtime.now()),
             consumers: Consumers::default(),
@@ -71,12 +74,13 @@ impl State {
         self.progress.taken() + self.capacity.queued().count
     }
 
-    /// The queued amount at which a batch is due for no other reason.
+    /// The amount in the ring at which a batch is due for no other reason, or by key may be.
     #[inline]
     fn due_at(&self) -> Amount {
         let limits = self.capacity.limits();
         match self.settings.dispatch_interval {
-            Some(_) => limits.queue(),
+            Some(_) => (limits.queue() - self.capacity.sorted()).max(Amount::new(1, 1)),
+            None if self.settings.has_keys => limits.batch().min(self.keys.short_of_full()),
             None => limits.batch(),
         }
     }
@@ -105,19 +109,35 @@ impl State {
         self.most_records().reaches(self.due_at())
     }
 
-    /// Whether a close, a flush, a cut or a tick asks for the next record.
+    /// A close, a flush, a cut or a tick has asked for the records before this position.
+    #[inline]
+    pub(crate) fn due_until(&self) -> u64 {
+        if self.capacity.is_closed() {
+            u64::MAX
+        } else {
+            self.readiness.due_until()
+        }
+    }
+
+    /// Whether the next record in the ring has been asked for.
     #[inline]
     pub(crate) fn is_hurried(&self) -> bool {
-        self.capacity.is_closed() || self.readiness.is_hurried(self.progress.taken())
+        self.progress.taken() < self.due_until()
+    }
+
+    /// Whether back-pressure asks for a batch.
+    #[inline]
+    pub(crate) fn lacks_room(&self) -> bool {
+        let is_wanted = self.capacity.has_waiters() || self.readiness.was_refused();
+        // Threads that were granted room are about to add to the batch, and each takes the lock.
+        let may_grow = self.settings.acknowledged && self.capacity.grants().threads > 0;
+        is_wanted && !may_grow
     }
 
     /// Whether any record that there is, or that comes, is due at once.
     #[inline]
     pub(crate) fn is_urgent(&self) -> bool {
-        let lacks_room = self.capacity.has_waiters() || self.readiness.was_refused();
-        // Threads that were granted room are about to add to the batch, and each takes the lock.
-        let may_grow = self.settings.acknowledged && self.capacity.grants().threads > 0;
-        self.is_hurried() || (lacks_room && !may_grow)
+        self.is_hurried() || self.lacks_room()
     }
 
     /// Whether the records in the ring are due, apart from timers.
@@ -135,8 +155,34 @@ impl State {
     /// Whether polls return an error from now on.
     #[inline]
     pub(crate) fn has_ended(&self) -> bool {
-        let may_have_more = self.capacity.has_records() || self.returns.are_possible();
-        self.progress.is_stranded() || (self.capacity.is_closed() && !may_have_more)
+        self.progress.is_stranded() || (self.capacity.is_closed() && !self.may_have_more())
+    }
+
+    fn may_have_more(&self) -> bool {
+        let outside_ring = self.capacity.sorted().count + self.capacity.returned();
+        self.capacity.has_records() || outside_ring > 0 || self.returns.are_possible()
+    }
+
+    /// Whether a key is due, or only a sort can tell.
+    #[inline]
+    pub(crate) fn has_due_key(&self) -> bool {
+        let is_wanted = |oldest| oldest < self.due_until() || self.lacks_room();
+        self.settings.has_keys
+            && (self.keys.has_work() || self.keys.oldest().is_some_and(is_wanted))
+    }
+
+    /// When a delay ends or a key is due by time. While the turn is taken, nobody waits for that.
+    #[inline]
+    pub(crate) fn alarm(&self) -> Deadline {
+        if self.is_turn_taken {
+            return Deadline::Never;
+        }
+        self.returns.alarm().min(self.keys.alarm())
+    }
+
+    /// After a failure, answers those who wait for records outside the ring, from `first` on.
+    pub(crate) fn strand(&mut self, first: u64, tickets: &mut Tickets) {
+        self.progress.strand(first, tickets, &mut self.wakeups);
     }
 
     /// The count at which a sleeping thread is woken to pop ahead. Chunks need no head start.
@@ -146,6 +192,7 @@ impl State {
             && self.consumers.has_threads()
             && !self.readiness.has_head_start()
             && !self.capacity.has_leases()
+            && !self.settings.has_keys
             && self.settings.dispatch_interval.is_none();
         if is_wanted {
             batch - batch / 16
@@ -176,7 +223,7 @@ impl State {
     /// Whether a poll has something to do, apart from timers.
     fn has_work(&self) -> bool {
         let is_due = self.may_be_due_by_size() || (self.capacity.has_records() && self.is_urgent());
-        is_due || self.returns.first().is_some() || self.has_ended()
+        is_due || self.returns.has_due() || self.has_due_key() || self.has_ended()
     }
 
     /// Whether a consumer sleeps that no other is about to see to. The one with the turn updates
@@ -219,7 +266,7 @@ impl State {
             let queued = if self.is_turn_taken {
                 u64::MAX
             } else {
-                self.returns.first().unwrap_or(self.progress.taken())
+                self.progress.taken()
             };
             self.progress.answer_flushes(queued, &mut self.wakeups);
         }
@@ -236,6 +283,10 @@ impl State {
     /// another one has.
     fn wake_consumers(&mut self) -> Amount {
         self.consumers.wake_for_turn(&mut self.wakeups);
+        let alarm = self.alarm();
+        if alarm != Deadline::Never && !self.has_work() {
+            self.consumers.wake_for_alarm(alarm, &mut self.wakeups);
+        }
         if self.has_ended() {
             self.consumers.wake_all(&mut self.wakeups);
         } else if self.has_work() {
@@ -259,7 +310,8 @@ impl State {
     /// The budget below which a poll has something to do.
     #[inline]
     pub(super) fn due_below(&self) -> Amount {
-        if self.returns.first().is_some() || self.capacity.is_closed() && self.has_work() {
+        let is_due = self.returns.has_due() || self.has_due_key();
+        if is_due || self.capacity.is_closed() && self.has_work() {
             return Amount::UNLIMITED;
         }
         let due_at = if self.is_urgent() {

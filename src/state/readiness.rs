@@ -25,8 +25,8 @@ impl Readiness {
         self.has_head_start = false;
     }
 
-    pub(super) fn is_hurried(&self, position: u64) -> bool {
-        position < self.due_until
+    pub(super) fn due_until(&self) -> u64 {
+        self.due_until
     }
 
     pub(super) fn hurry(&mut self, until: u64) {

@@ -12,6 +12,8 @@ pub(crate) struct Settings {
     pub(crate) acknowledged: bool,
     /// This implies `acknowledged`.
     pub(crate) redeliver: bool,
+    /// So does this.
+    pub(crate) has_keys: bool,
     pub(crate) backlog_before_failure: bool,
     pub(crate) ignore_producer_panics: bool,
     pub(crate) runtime: Runtime,

@@ -195,7 +195,7 @@ impl<T> BufferCache<T> {
     }
 
     /// An empty buffer for a batch of `len` records.
-    pub(super) fn take_batch(&self, len: usize) -> Vec<T> {
+    pub(crate) fn take_batch(&self, len: usize) -> Vec<T> {
         let spare = self.batches.take(len);
         spare.unwrap_or_else(|| Vec::with_capacity(len.next_power_of_two()))
     }

@@ -10,7 +10,7 @@ use crate::amount::{Amount, MAX_RECORDS, MAX_WEIGHT};
 ///
 /// A position could not mark a cut, because a record that is admitted before the cut can reach the
 /// ring behind one that is enqueued after it.
-pub(super) type Epoch = u32;
+pub(crate) type Epoch = u32;
 
 /// The largest chunk that is warmed.
 const WARM_BYTES: usize = 256 << 10;

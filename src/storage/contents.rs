@@ -1,10 +1,14 @@
 //! What a batch holds.
 
+use super::cache::is_snug;
+use crate::delivery::Positions;
+use crate::pick::Pick;
+
 /// The records of a batch, with all that it keeps if it comes back.
 pub(crate) struct Contents<T> {
     pub(crate) records: Vec<T>,
+    pub(crate) positions: Positions,
     pub(crate) size: usize,
-    pub(crate) offset: u64,
     pub(crate) dropped: u64,
     pub(crate) attempt: u32,
 }
@@ -13,10 +17,27 @@ impl<T> Contents<T> {
     pub(crate) fn empty(offset: u64, dropped: u64) -> Self {
         Self {
             records: Vec::new(),
+            positions: Positions::in_a_row(offset, 0),
             size: 0,
-            offset,
             dropped,
             attempt: 1,
+        }
+    }
+
+    /// Takes some of the records out, but neither none nor all. Together they have `size`.
+    pub(crate) fn split_off(&mut self, pick: Pick<'_>, size: usize) -> Self {
+        let size = size.min(self.size);
+        self.size -= size;
+        let records = pick.take(&mut self.records);
+        if !is_snug(self.records.capacity(), self.records.len()) {
+            self.records.shrink_to_fit();
+        }
+        Self {
+            records,
+            positions: self.positions.split_off(pick),
+            size,
+            dropped: 0,
+            attempt: self.attempt,
         }
     }
 }

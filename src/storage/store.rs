@@ -160,6 +160,27 @@ impl<T> Store<T> {
         (records, popped)
     }
 
+    /// Gives `each` up to `count` records, with their sizes and tickets, and returns their amount.
+    /// It stops at a cut or a gap.
+    pub(crate) fn pop_each(
+        &self,
+        count: u64,
+        mut each: impl FnMut(T, usize, Epoch, Option<Arc<Completion>>),
+    ) -> Amount {
+        let limit = Amount::new(count, u64::MAX);
+        let front = &mut *self.front.lock();
+        self.prepare(front, limit);
+        self.read(front, limit, OnGap::EndBatch, true);
+        let popped = std::mem::take(&mut front.popped);
+        let mut tickets = popped.tickets.into_iter().peekable();
+        let records = front.records.drain(..).zip(front.sizes.drain(..));
+        for (index, (record, size)) in records.enumerate() {
+            let ticket = tickets.next_if(|&(own, _)| own == index);
+            each(record, size, front.epoch, ticket.map(|(_, ticket)| ticket));
+        }
+        popped.amount
+    }
+
     /// Readies the front for a batch within `limit`, which may have been lowered since it began.
     fn prepare(&self, front: &mut Front<T>, limit: Amount) {
         let popped = front.popped.amount;

@@ -25,10 +25,10 @@ use crate::state::Metrics;
 /// - while a producer waits for room, and after one was refused, until a batch leaves. Threads
 ///   that have just been granted room add their records first;
 /// - after a close, a flush or a cut;
-/// - when it has [come back](crate::Builder::redeliver).
+/// - when it has [come back](crate::Builder::redeliver), and its [delay](Batch::retry_after) is over.
 ///
 /// Consumers that wait take turns. Batches leave in order, but several consumers finish them in any
-/// order, so they do not keep the order of a key by themselves.
+/// order, so they keep the order of a key only with [`batch_by`](crate::Builder::batch_by).
 ///
 /// Dropping the last consumer closes the queue and drops the records in it.
 pub struct Consumer<T> {
@@ -123,7 +123,7 @@ impl<T> Consumer<T> {
     }
 
     /// Takes all that is queued, across batch limits and cuts, also after a failure. Batches that
-    /// have come back are first. On an [acknowledged](crate::Builder::acknowledged) queue these
+    /// have come back are first, delayed or not. On an [acknowledged](crate::Builder::acknowledged) queue these
     /// records count as abandoned.
     ///
     /// # Examples

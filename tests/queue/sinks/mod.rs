@@ -1,8 +1,11 @@
 //! Sinks that fail and carry on, and how producers learn what became of their records.
 
 mod adapters;
+mod delays;
 mod failure;
 mod forks;
+mod keys;
+mod parts;
 mod redelivery;
 mod rejection;
 mod tickets;

@@ -1,0 +1,71 @@
+//! The positions of the records of one batch.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::pick::Pick;
+
+/// They ascend. A clone shares the list.
+#[derive(Clone)]
+pub(crate) struct Positions {
+    /// Indices into `list` or, without one, the positions themselves.
+    range: Range<u64>,
+    list: Option<Arc<[u64]>>,
+}
+
+impl Positions {
+    pub(crate) fn in_a_row(start: u64, len: u64) -> Self {
+        Self {
+            range: start..start + len,
+            list: None,
+        }
+    }
+
+    /// `list` must not be empty.
+    pub(crate) fn listed(list: Arc<[u64]>) -> Self {
+        Self {
+            range: 0..list.len() as u64,
+            list: Some(list),
+        }
+    }
+
+    #[inline]
+    fn at(&self, index: u64) -> u64 {
+        self.list
+            .as_ref()
+            .map_or(index, |list| list[index as usize])
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+
+    /// If there is none, this is where they would begin.
+    #[inline]
+    pub(crate) fn first(&self) -> u64 {
+        self.at(self.range.start)
+    }
+
+    /// There must be one.
+    pub(crate) fn last(&self) -> u64 {
+        self.at(self.range.end - 1)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = u64> {
+        self.range.clone().map(|index| self.at(index))
+    }
+
+    /// Takes some of the positions out, but neither none nor all.
+    pub(crate) fn split_off(&mut self, pick: Pick<'_>) -> Self {
+        if let Pick::From(index) = pick {
+            let mut picked = self.clone();
+            picked.range.start += index as u64;
+            self.range.end = picked.range.start;
+            return picked;
+        }
+        let mut kept = Vec::from_iter(self.iter());
+        let picked = pick.take(&mut kept);
+        *self = Self::listed(kept.into());
+        Self::listed(picked.into())
+    }
+}

@@ -1,0 +1,39 @@
+//! The host program's keys, boxed so that they are no part of the handles' types.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use crate::list::Key;
+
+/// Both methods run the host program's code.
+pub(crate) trait KeyMap<T>: Send {
+    /// The buffer of the record's key. If that has none, it gets a `new` one.
+    fn buffer_of(&mut self, record: &T, new: &mut dyn FnMut() -> Key) -> Key;
+
+    /// Forgets the keys whose buffers are not to be kept.
+    fn retain(&mut self, keep: &dyn Fn(Key) -> bool);
+}
+
+pub(crate) fn key_map<T, K: Hash + Eq + Send + 'static>(
+    key_of: impl Fn(&T) -> K + Send + 'static,
+) -> Box<dyn KeyMap<T>> {
+    let buffers = HashMap::new();
+    Box::new(Map { key_of, buffers })
+}
+
+struct Map<F, K> {
+    key_of: F,
+    buffers: HashMap<K, Key>,
+}
+
+impl<T, K: Hash + Eq + Send, F: Fn(&T) -> K + Send> KeyMap<T> for Map<F, K> {
+    fn buffer_of(&mut self, record: &T, new: &mut dyn FnMut() -> Key) -> Key {
+        let key = (self.key_of)(record);
+        *self.buffers.entry(key).or_insert_with(new)
+    }
+
+    fn retain(&mut self, keep: &dyn Fn(Key) -> bool) {
+        self.buffers.retain(|_, buffer| keep(*buffer));
+        self.buffers.shrink_to(4 * self.buffers.len());
+    }
+}

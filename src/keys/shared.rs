@@ -1,0 +1,107 @@
+//! What the state knows of keys. On a queue without them, it stays as it begins.
+
+use std::collections::BTreeMap;
+
+use crate::amount::Amount;
+use crate::list::Key;
+use crate::wait::Deadline;
+
+/// The free keys, as the last sort has left them.
+pub(crate) struct Summary {
+    /// Whether the next sort has something to do, whatever else happens.
+    pub(super) has_work: bool,
+    /// The lowest position that a free key has, and when that record is due.
+    pub(super) oldest: Option<u64>,
+    pub(super) alarm: Deadline,
+    /// With less than this in the ring, no free key has a full batch.
+    pub(super) short_of_full: Amount,
+}
+
+impl Default for Summary {
+    fn default() -> Self {
+        Self {
+            has_work: false,
+            oldest: None,
+            alarm: Deadline::Never,
+            short_of_full: Amount::UNLIMITED,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Keys {
+    summary: Summary,
+    /// The unsettled parts of each key that is out, by offset. A part that has come back behind an
+    /// earlier one waits here, with the end of its delay.
+    parts: BTreeMap<(Key, u64), Option<Deadline>>,
+    /// The keys that have become free since the last sort began.
+    freed: Vec<Key>,
+    is_sorting: bool,
+}
+
+impl Keys {
+    /// Whether the summary is out of date, or shows a key that is due by size or by time.
+    pub(crate) fn has_work(&self) -> bool {
+        self.summary.has_work || !self.freed.is_empty()
+    }
+
+    pub(crate) fn oldest(&self) -> Option<u64> {
+        self.summary.oldest
+    }
+
+    pub(crate) fn alarm(&self) -> Deadline {
+        self.summary.alarm
+    }
+
+    pub(crate) fn short_of_full(&self) -> Amount {
+        self.summary.short_of_full
+    }
+
+    /// Has the next poll sort, because the limits or the buffers have changed.
+    pub(crate) fn invalidate(&mut self) {
+        self.summary.has_work = true;
+    }
+
+    pub(crate) fn is_sorting(&self) -> bool {
+        self.is_sorting
+    }
+
+    /// Returns the keys that have become free.
+    pub(crate) fn begin_sort(&mut self) -> Vec<Key> {
+        self.is_sorting = true;
+        self.summary.has_work = false;
+        std::mem::take(&mut self.freed)
+    }
+
+    pub(crate) fn end_sort(&mut self, summary: Summary) {
+        let is_invalid = self.summary.has_work;
+        self.is_sorting = false;
+        self.summary = summary;
+        self.summary.has_work |= is_invalid;
+    }
+
+    pub(crate) fn add_part(&mut self, key: Key, offset: u64) {
+        self.parts.insert((key, offset), None);
+    }
+
+    /// Notes that a part has come back, and returns whether it is the first of its key. If not, it
+    /// is scheduled when it becomes that.
+    pub(crate) fn return_part(&mut self, key: Key, offset: u64, not_before: Deadline) -> bool {
+        let is_first = self.parts.range((key, 0)..(key, offset)).next().is_none();
+        self.parts
+            .insert((key, offset), (!is_first).then_some(not_before));
+        is_first
+    }
+
+    /// Notes that a part is settled. Returns a part that has waited for that, with its delay's end.
+    pub(crate) fn remove_part(&mut self, key: Key, offset: u64) -> Option<(u64, Deadline)> {
+        self.parts.remove(&(key, offset));
+        match self.parts.range_mut((key, 0)..=(key, u64::MAX)).next() {
+            Some((&(_, next), waiting)) => Some((next, waiting.take()?)),
+            None => {
+                self.freed.push(key);
+                None
+            }
+        }
+    }
+}
