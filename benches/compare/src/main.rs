@@ -8,7 +8,7 @@ use std::time::Instant;
 use std::{env, fs, path::Path};
 
 use compare::table::{Table, filter_in_effect};
-use compare::workloads::{crowds, heap, latency, memory, tasks, throughput, tickets};
+use compare::workloads::{crowds, heap, keys, latency, memory, tasks, throughput, tickets};
 use compare::{chart, page};
 
 const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
@@ -35,6 +35,9 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("acknowledged", Plain(throughput::acknowledged)),
     ("async", Plain(tasks::on_tokio)),
     ("tickets", Plain(tickets::group_commit)),
+    ("keys", Plain(keys::flat_out)),
+    ("key-fullness", Plain(keys::fullness)),
+    ("many-keys", Plain(keys::many)),
     ("heap", Charted(heap::allocating, "256-byte records on the heap, glibc")),
     ("recycling", Plain(heap::recycling)),
     ("mimalloc", Program(&[env!("CARGO"), "run", "-q", "--release", "--bin", "with-mimalloc"])),

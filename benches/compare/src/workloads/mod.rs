@@ -2,6 +2,7 @@
 
 pub mod crowds;
 pub mod heap;
+pub mod keys;
 pub mod latency;
 pub mod memory;
 pub mod tasks;
