@@ -91,16 +91,18 @@ fn the_stream_ends_for_all_consumers_when_no_batch_can_come_back() {
 }
 
 #[test]
-fn a_batch_that_comes_back_keeps_its_bytes_and_its_records_under_lower_limits() {
+fn a_batch_that_comes_back_keeps_its_bytes_and_obeys_lower_limits() {
     large().check(|| {
         let (producer, consumer) = by_bytes(10).redeliver().build().unwrap();
         fill(&producer, &[5, 5]);
         let batch = consumer.poll().unwrap();
         let (sink, worker) = (thread::spawn(|| drop(batch)), enqueue(&producer, &[1]));
         consumer.limits().set_max_queue_size_in_bytes(5).unwrap();
-        let again = consumer.poll().unwrap();
-        assert_eq!(*again, [5, 5]);
-        again.ack();
+        for offset in 0..2 {
+            let part = consumer.poll().unwrap();
+            assert_eq!((part.offset(), &*part), (offset, &[5][..]));
+            part.ack();
+        }
         worker.join();
         sink.join().unwrap();
         assert_eq!(producer.metrics().peak_queue_size_in_bytes, 10);

@@ -58,39 +58,39 @@ fn a_thread_takes_the_batch_that_a_task_has_begun() {
     });
 }
 
-/// The head start begins at 224 records of 256. Runs bring them in a few steps.
+/// The head start begins at 240 records of 256. Runs bring them in a few steps.
 #[test]
 fn a_head_start_races_whatever_needs_its_records() {
     for next in ["fill", "lower", "drain", "fail"] {
         check_reaching(large(), move || {
             let records = |range: std::ops::Range<Record>| Vec::from_iter(range);
             let (producer, consumer) = by_count(512, 256).build().unwrap();
-            fill(&producer, &records(0..223));
+            fill(&producer, &records(0..239));
             let reader = spawn(&consumer, |consumer| Some(consumer.poll().ok()?.into_vec()));
             wait_for_sleeps(1);
-            let ticket = producer.enqueue_tracked(223).unwrap();
+            let ticket = producer.enqueue_tracked(239).unwrap();
             // This gives loom a step at which to let the reader go first.
-            assert_eq!(producer.len(), 224);
+            assert_eq!(producer.len(), 240);
             let has_popped_ahead = sleeps() == 2;
             match next {
                 "fill" => {
-                    fill(&producer, &records(224..256));
+                    fill(&producer, &records(240..256));
                     assert_eq!(reader.join(), Some(records(0..256)));
                 }
                 "lower" => {
                     consumer.limits().set_max_batch_size(200).unwrap();
                     assert_eq!(reader.join(), Some(records(0..200)));
-                    assert_eq!(consumer.drain(), records(200..224));
+                    assert_eq!(consumer.drain(), records(200..240));
                 }
                 "drain" => {
-                    assert_eq!(consumer.drain(), records(0..224));
+                    assert_eq!(consumer.drain(), records(0..240));
                     consumer.close();
                     assert_eq!(reader.join(), None);
                 }
                 _ => {
                     consumer.fail("lost");
                     assert_eq!(reader.join(), None);
-                    assert_eq!(consumer.drain(), records(0..224));
+                    assert_eq!(consumer.drain(), records(0..240));
                 }
             }
             assert_eq!(ticket.wait().is_ok(), next != "fail");
