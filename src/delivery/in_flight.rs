@@ -106,15 +106,17 @@ impl InFlight {
             span.settle_rest(is_rejected);
             self.open -= 1;
         } else {
+            let mut start = positions.first();
             for position in positions.iter() {
-                let is_before = |span: &Span| span.end() <= position;
-                index += usize::from(self.spans.get(index).is_some_and(is_before));
-                if self.spans.get(index).is_some_and(is_before) {
+                // Where the spans are of one length, this finds the right one without a search.
+                index += ((position - start) / SCATTERED_SPAN) as usize;
+                if !self.spans.get(index).is_some_and(|span| span.has(position)) {
                     index = self.span_of(position);
                 }
                 let Some(span) = self.spans.get_mut(index) else {
                     break;
                 };
+                start = span.start();
                 span.settle(position, is_rejected);
                 self.open -= usize::from(span.unsettled() == 0);
             }

@@ -35,6 +35,11 @@ impl Span {
         self.end
     }
 
+    #[inline]
+    pub(super) fn has(&self, position: u64) -> bool {
+        (self.start..self.end).contains(&position)
+    }
+
     pub(super) fn unsettled(&self) -> u64 {
         self.unsettled
     }
@@ -57,8 +62,10 @@ impl Span {
         let index = position - self.start;
         let bits = &mut self.bits[(index / 64) as usize];
         bits.settled |= 1 << (index % 64);
-        bits.rejected |= u64::from(is_rejected) << (index % 64);
-        self.rejected += u64::from(is_rejected);
+        if is_rejected {
+            bits.rejected |= 1 << (index % 64);
+            self.rejected += 1;
+        }
         self.unsettled -= 1;
     }
 

@@ -1,44 +1,34 @@
 //! The sorted records of one key.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::mem;
 
+use super::pile::{Note, Pile, Stamp, Taken};
 use crate::amount::Amount;
-use crate::delivery::{Completion, Positions, Tickets};
-use crate::storage::{BufferCache, Contents, Epoch};
-use crate::wait::Deadline;
-
-/// A record, with all that the ring knew of it.
-pub(crate) struct Item<T> {
-    pub(crate) record: T,
-    pub(crate) position: u64,
-    pub(crate) size: usize,
-    pub(crate) epoch: Epoch,
-    /// When it is due by time alone.
-    pub(crate) due_at: Deadline,
-    pub(crate) ticket: Option<Arc<Completion>>,
-}
-
-/// A batch that has been taken from a buffer.
-pub(crate) struct Taken<T> {
-    pub(crate) contents: Contents<T>,
-    pub(crate) amount: Amount,
-    pub(crate) tickets: Tickets,
-}
+use crate::storage::Epoch;
 
 pub(super) struct Buffer<T> {
-    items: VecDeque<Item<T>>,
-    amount: Amount,
+    /// The piles that have taken no more, with the oldest first.
+    sealed: VecDeque<Pile<T>>,
+    /// The latest pile, which may be empty.
+    open: Pile<T>,
+    /// The amount of the sealed piles.
+    sealed_amount: Amount,
+    /// While the open pile stays below this, it takes records *quietly*: it has the memory, the key
+    /// does not become full, and the schedule knows that it has grown.
+    quiet_below: Amount,
     pub(super) is_out: bool,
     /// Whether the schedule has yet to learn how full it is.
-    pub(super) has_grown: bool,
+    has_grown: bool,
 }
 
 impl<T> Default for Buffer<T> {
     fn default() -> Self {
         Self {
-            items: VecDeque::new(),
-            amount: Amount::ZERO,
+            sealed: VecDeque::new(),
+            open: Pile::default(),
+            sealed_amount: Amount::ZERO,
+            quiet_below: Amount::ZERO,
             is_out: false,
             has_grown: false,
         }
@@ -47,83 +37,125 @@ impl<T> Default for Buffer<T> {
 
 impl<T> Buffer<T> {
     pub(super) fn amount(&self) -> Amount {
-        self.amount
+        self.sealed_amount + self.open.amount()
     }
 
-    pub(super) fn oldest(&self) -> Option<&Item<T>> {
-        self.items.front()
+    pub(super) fn oldest(&self) -> &Pile<T> {
+        self.sealed.front().unwrap_or(&self.open)
     }
 
     /// The position of the oldest record, if it has one and could hand it out.
     pub(super) fn offer(&self) -> Option<u64> {
-        let oldest = self.oldest().filter(|_| !self.is_out);
-        oldest.map(|item| item.position)
+        self.oldest().first_position().filter(|_| !self.is_out)
     }
 
     /// Whether its key can be forgotten.
     pub(super) fn is_idle(&self) -> bool {
-        !self.is_out && self.items.is_empty()
+        !self.is_out && self.amount().count == 0
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, item: Item<T>) {
-        self.amount += Amount::one(item.size);
-        if self.items.capacity() == 0 {
-            // With many keys, most get no second record.
-            self.items.reserve_exact(1);
+    /// Notes whether the schedule has yet to learn how full it is, and returns whether that was so.
+    pub(super) fn set_grown(&mut self, has_grown: bool) -> bool {
+        self.end_quiet();
+        mem::replace(&mut self.has_grown, has_grown)
+    }
+
+    pub(super) fn end_quiet(&mut self) {
+        self.quiet_below = Amount::ZERO;
+    }
+
+    /// The fast path, which halves the work of sorting a record.
+    #[inline(always)]
+    pub(super) fn takes_quietly(&self, size: usize, epoch: Epoch) -> bool {
+        let Amount { count, bytes } = self.open.amount();
+        count + 1 < self.quiet_below.count
+            && bytes + Amount::one(size).bytes < self.quiet_below.bytes
+            && epoch == self.open.stamp.epoch
+    }
+
+    #[inline(always)]
+    pub(super) fn push_quietly(&mut self, record: T, note: Note) {
+        self.open.push(record, note);
+    }
+
+    pub(super) fn push(&mut self, record: T, note: Note, stamp: Stamp, limit: Amount) {
+        let fits = self.open.has_room(Amount::one(note.size), limit);
+        if !fits || self.open.stamp.epoch != stamp.epoch {
+            self.seal();
         }
-        self.items.push_back(item);
+        if self.open.is_empty() {
+            self.open.stamp = stamp;
+        }
+        let space = Amount::new(self.open.make_space(limit) + 1, u64::MAX);
+        self.open.push(record, note);
+        self.quiet_below = if self.sealed_amount.reaches(limit) {
+            space.min(limit)
+        } else {
+            space.min(limit - self.sealed_amount)
+        };
     }
 
-    pub(super) fn items_mut(&mut self) -> impl Iterator<Item = &mut Item<T>> {
-        self.items.iter_mut()
+    fn seal(&mut self) {
+        if !self.open.is_empty() {
+            self.sealed_amount += self.open.amount();
+            self.sealed.push_back(mem::take(&mut self.open));
+        }
     }
 
-    /// The oldest records that are before the next cut and fit into `limit`.
-    fn first_batch(&self, limit: Amount) -> Amount {
-        let epoch = self.oldest().map(|item| item.epoch);
-        let mut batch = Amount::ZERO;
-        for item in &self.items {
-            let next = Amount::one(item.size);
-            if Some(item.epoch) != epoch || batch.room_for(next, limit).is_none() {
+    pub(super) fn notes_mut(&mut self) -> impl Iterator<Item = &mut Note> {
+        let piles = self.sealed.iter_mut().chain([&mut self.open]);
+        piles.flat_map(|pile| &mut pile.notes)
+    }
+
+    fn take_oldest(&mut self) -> Pile<T> {
+        let oldest = self.sealed.pop_front();
+        oldest.unwrap_or_else(|| mem::take(&mut self.open))
+    }
+
+    /// Takes a batch out of a buffer that is not empty. That is its oldest pile, unless the limit
+    /// has changed since.
+    pub(super) fn take_batch(&mut self, limit: Amount) -> Taken<T> {
+        let before = self.amount();
+        let mut batch = self.take_oldest();
+        if batch.amount().count > 1 && !batch.amount().within(limit) {
+            for pile in Self::piles_of(batch, limit).rev() {
+                self.sealed.push_front(pile);
+            }
+            batch = self.take_oldest();
+        }
+        while let Some(next) = self.sealed.front_mut() {
+            batch.fill_from(next, limit);
+            if !next.is_empty() {
                 break;
             }
-            batch += next;
+            self.sealed.pop_front();
         }
-        batch
+        if self.sealed.is_empty() {
+            batch.fill_from(&mut self.open, limit);
+        }
+        if self.sealed.len() <= self.sealed.capacity() / 4 {
+            self.sealed.shrink_to(2 * self.sealed.len());
+        }
+        self.sealed_amount = before - batch.amount() - self.open.amount();
+        self.end_quiet();
+        batch.into_batch()
     }
 
-    /// Takes a batch out of a buffer that is not empty.
-    pub(super) fn take_batch(&mut self, limit: Amount, cache: &BufferCache<T>) -> Taken<T> {
-        let amount = self.first_batch(limit);
-        let count = amount.count as usize;
-        let positions = self.items.range(..count).map(|item| item.position);
-        let mut contents = Contents {
-            positions: Positions::listed(positions.collect()),
-            records: cache.take_batch(count),
-            ..Contents::empty(0, 0)
-        };
-        let mut tickets = Tickets::new();
-        for (index, item) in self.items.drain(..count).enumerate() {
-            contents.records.push(item.record);
-            contents.size = contents.size.saturating_add(item.size);
-            if let Some(ticket) = item.ticket {
-                tickets.push((index, ticket));
-            }
+    fn piles_of(pile: Pile<T>, limit: Amount) -> impl DoubleEndedIterator<Item = Pile<T>> {
+        let stamp = pile.stamp;
+        let mut buffer = Self::default();
+        for (record, note) in pile.into_records() {
+            buffer.push(record, note, stamp, limit);
         }
-        self.amount -= amount;
-        if self.items.len() <= self.items.capacity() / 4 {
-            self.items.shrink_to(2 * self.items.len());
-        }
-        Taken {
-            contents,
-            amount,
-            tickets,
-        }
+        buffer.seal();
+        buffer.sealed.into_iter()
     }
 
-    pub(super) fn take_all(&mut self) -> VecDeque<Item<T>> {
-        self.amount = Amount::ZERO;
-        std::mem::take(&mut self.items)
+    pub(super) fn take_all(&mut self) -> impl Iterator<Item = (T, Note)> + use<T> {
+        self.seal();
+        self.sealed_amount = Amount::ZERO;
+        self.end_quiet();
+        let piles = mem::take(&mut self.sealed).into_iter();
+        piles.flat_map(Pile::into_records)
     }
 }

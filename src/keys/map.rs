@@ -7,8 +7,8 @@ use crate::list::Key;
 
 /// Both methods run the host program's code.
 pub(crate) trait KeyMap<T>: Send {
-    /// The buffer of the record's key. If that has none, it gets a `new` one.
-    fn buffer_of(&mut self, record: &T, new: &mut dyn FnMut() -> Key) -> Key;
+    /// Adds the buffer of each record's key to `found`. A key that has none gets a `new` one.
+    fn find(&mut self, records: &[T], found: &mut Vec<Key>, new: &mut dyn FnMut() -> Key);
 
     /// Forgets the keys whose buffers are not to be kept.
     fn retain(&mut self, keep: &dyn Fn(Key) -> bool);
@@ -27,9 +27,11 @@ struct Map<F, K> {
 }
 
 impl<T, K: Hash + Eq + Send, F: Fn(&T) -> K + Send> KeyMap<T> for Map<F, K> {
-    fn buffer_of(&mut self, record: &T, new: &mut dyn FnMut() -> Key) -> Key {
-        let key = (self.key_of)(record);
-        *self.buffers.entry(key).or_insert_with(new)
+    fn find(&mut self, records: &[T], found: &mut Vec<Key>, new: &mut dyn FnMut() -> Key) {
+        for record in records {
+            let key = (self.key_of)(record);
+            found.push(*self.buffers.entry(key).or_insert_with(&mut *new));
+        }
     }
 
     fn retain(&mut self, keep: &dyn Fn(Key) -> bool) {

@@ -7,24 +7,25 @@
 //! | file | has |
 //! | --- | --- |
 //! | `map` | the host program's keys |
-//! | `buffer`, `sorter` | the records of one key, and of all |
+//! | `pile`, `buffer`, `sorter` | the records of one batch, of one key, and of all |
 //! | `schedule` | which free key is next |
 //! | `shared` | what the state knows: the parts that are out, and a summary of the schedule |
 //!
 //! # Invariants
 //!
-//! - The [`Sorter`] is touched with the turn, or under the lock while the turn is free. The key's code runs under the turn, and
-//!   never under the queue's lock.
+//! - The [`Sorter`] is touched with the turn, or under the lock while the turn is free. The key's
+//!   code runs under the turn, and never under the queue's lock.
 //! - A sorted record has a position, and still holds its room.
-//! - A record leaves `unsorted` only once its buffer is known, so a panic loses none.
+//! - A record leaves the store only once its buffer is known, so a panic loses none.
 
 mod buffer;
 mod map;
+mod pile;
 mod schedule;
 mod shared;
 mod sorter;
 
-pub(crate) use self::buffer::Item;
 pub(crate) use self::map::{KeyMap, key_map};
+pub(crate) use self::pile::Note;
 pub(crate) use self::shared::Keys;
-pub(crate) use self::sorter::{Demand, Sorter};
+pub(crate) use self::sorter::{Arrivals, Demand, Sorter};

@@ -5,10 +5,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use super::buffer::{Buffer, Item, Taken};
+use super::buffer::Buffer;
+use super::pile::{Note, Stamp, Taken};
 use crate::amount::Amount;
 use crate::list::{Key, List};
-use crate::storage::BufferCache;
 
 /// How full a buffer was, and its oldest position then. Of two equally full, the older is greater.
 type Rank = (u128, Reverse<u64>, Key);
@@ -51,17 +51,28 @@ impl<T> Schedule<T> {
         &self.buffers[key]
     }
 
-    #[inline]
-    pub(super) fn add(&mut self, key: Key, item: Item<T>) {
+    #[inline(always)]
+    pub(super) fn add(&mut self, key: Key, record: T, note: Note, stamp: Stamp) {
+        let buffer = &mut self.buffers[key];
+        if buffer.takes_quietly(note.size, stamp.epoch) {
+            buffer.push_quietly(record, note);
+        } else {
+            self.add_and_list(key, record, note, stamp);
+        }
+    }
+
+    #[inline(never)]
+    fn add_and_list(&mut self, key: Key, record: T, note: Note, stamp: Stamp) {
         let buffer = &mut self.buffers[key];
         let was_idle = buffer.is_idle();
         let was_full = buffer.amount().reaches(self.limit);
-        buffer.push(item);
+        if !buffer.set_grown(true) {
+            self.grown.push(key);
+        }
+        buffer.push(record, note, stamp, self.limit);
         self.idle -= usize::from(was_idle);
         if was_idle || was_full != buffer.amount().reaches(self.limit) {
             self.list(key);
-        } else if !buffer.is_out && !std::mem::replace(&mut buffer.has_grown, true) {
-            self.grown.push(key);
         }
     }
 
@@ -75,7 +86,7 @@ impl<T> Schedule<T> {
         if buffer.amount().reaches(self.limit) {
             self.full.insert(oldest, key);
         }
-        if !std::mem::replace(&mut buffer.has_grown, true) {
+        if !buffer.set_grown(true) {
             self.grown.push(key);
         }
     }
@@ -89,6 +100,7 @@ impl<T> Schedule<T> {
 
     pub(super) fn set_limit(&mut self, limit: Amount) {
         if std::mem::replace(&mut self.limit, limit) != limit {
+            self.buffers.values_mut().for_each(Buffer::end_quiet);
             self.full.clear();
             for key in std::mem::take(&mut self.by_age).into_values() {
                 self.list(key);
@@ -127,7 +139,7 @@ impl<T> Schedule<T> {
 
     fn update_ranks(&mut self) {
         for key in self.grown.drain(..) {
-            self.buffers[key].has_grown = false;
+            self.buffers[key].set_grown(false);
             self.ranks.extend(rank(&self.buffers, key, self.limit));
         }
         if self.ranks.len() > 4 * self.by_age.len() {
@@ -142,10 +154,10 @@ impl<T> Schedule<T> {
     }
 
     /// Takes a batch from a free key that has records. The key is then out.
-    pub(super) fn take_batch(&mut self, key: Key, cache: &BufferCache<T>) -> Taken<T> {
+    pub(super) fn take_batch(&mut self, key: Key) -> Taken<T> {
         let buffer = &mut self.buffers[key];
         buffer.is_out = true;
-        let taken = buffer.take_batch(self.limit, cache);
+        let taken = buffer.take_batch(self.limit);
         self.by_age.remove(&taken.contents.positions.first());
         self.full.remove(&taken.contents.positions.first());
         taken
@@ -165,19 +177,20 @@ impl<T> Schedule<T> {
         self.idle = 0;
     }
 
-    pub(super) fn items_mut(&mut self) -> impl Iterator<Item = &mut Item<T>> {
-        self.buffers.values_mut().flat_map(Buffer::items_mut)
+    pub(super) fn notes_mut(&mut self) -> impl Iterator<Item = &mut Note> {
+        self.buffers.values_mut().flat_map(Buffer::notes_mut)
     }
 
-    /// Moves the records of all keys to `items`.
-    pub(super) fn take_all(&mut self, items: &mut Vec<Item<T>>) {
+    pub(super) fn take_all(&mut self) -> Vec<(T, Note)> {
+        let mut all = Vec::new();
         self.by_age.clear();
         self.full.clear();
         self.idle = 0;
         for buffer in self.buffers.values_mut() {
-            items.extend(buffer.take_all());
+            all.extend(buffer.take_all());
             self.idle += usize::from(buffer.is_idle());
         }
+        all
     }
 }
 

@@ -1,17 +1,20 @@
 //! Sorting records into their keys' buffers, and choosing the key that is due.
 
-use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 
-use super::buffer::{Item, Taken};
 use super::map::KeyMap;
+use super::pile::{Note, Stamp, Taken};
 use super::schedule::Schedule;
 use super::shared::Summary;
 use crate::amount::Amount;
 use crate::list::Key;
-use crate::storage::BufferCache;
+use crate::storage::Store;
 use crate::sys::Instant;
+use crate::wait::Deadline;
+
+/// Records are popped this many at a time, so that they are sorted while they are in the cache.
+const POPPED_AT_ONCE: u64 = 256;
 
 /// What makes a key due, as a consumer has found it under the lock.
 pub(crate) struct Demand {
@@ -23,11 +26,20 @@ pub(crate) struct Demand {
     pub(crate) is_full_due: bool,
 }
 
+/// The records in the ring, as a consumer has found them under the lock.
+pub(crate) struct Arrivals {
+    pub(crate) first: u64,
+    pub(crate) count: u64,
+    pub(crate) due_at: Deadline,
+    /// Whether they have to be sorted now, for the sake of their timers.
+    pub(crate) are_ripe: bool,
+}
+
 pub(crate) struct Sorter<T> {
     map: Box<dyn KeyMap<T>>,
     schedule: Schedule<T>,
-    /// The records that have left the ring, and whose key is not known yet.
-    unsorted: VecDeque<Item<T>>,
+    /// The buffers of the next records, during a sort.
+    found: Vec<Key>,
     /// The position of the last record for which the key's code has panicked.
     panicked_at: Option<u64>,
 }
@@ -37,7 +49,7 @@ impl<T> Sorter<T> {
         Self {
             map,
             schedule: Schedule::default(),
-            unsorted: VecDeque::new(),
+            found: Vec::new(),
             panicked_at: None,
         }
     }
@@ -48,45 +60,79 @@ impl<T> Sorter<T> {
         freed.into_iter().for_each(|key| self.schedule.free(key));
     }
 
-    #[inline]
-    pub(crate) fn push(&mut self, item: Item<T>) {
-        self.unsorted.push_back(item);
+    /// Sorts the arrivals, and returns how much has left the ring. It stops early once a full batch
+    /// is due, which is then handed out while it is still in the cache.
+    pub(crate) fn sort(
+        &mut self,
+        store: &Store<T>,
+        arrivals: &Arrivals,
+        demand: &Demand,
+    ) -> (Amount, thread::Result<()>) {
+        let mut popped = Amount::ZERO;
+        while popped.count < arrivals.count {
+            if !arrivals.are_ripe && self.overdue(demand).is_none() && self.full(demand).is_some() {
+                break;
+            }
+            let mut position = arrivals.first + popped.count;
+            let wanted = POPPED_AT_ONCE.min(arrivals.count - popped.count);
+            let (outcome, epoch) = store.peek(wanted, |records, epoch| {
+                (self.find_buffers(records, position), epoch)
+            });
+            let due_at = arrivals.due_at;
+            let known = self.found.len() as u64;
+            let mut keys = self.found.drain(..);
+            if known > 0 {
+                popped += store.pop_each(known, |record, size, ticket| {
+                    let key = keys.next().expect("each of them has a buffer");
+                    let note = Note {
+                        position,
+                        size,
+                        ticket,
+                    };
+                    self.schedule
+                        .add(key, record, note, Stamp { epoch, due_at });
+                    position += 1;
+                });
+            }
+            if known == 0 || outcome.is_err() {
+                return (popped, outcome);
+            }
+        }
+        (popped, self.forget_idle_keys())
     }
 
-    /// Sorts what has been pushed. A record for which the key's code panics is tried again by the
-    /// next call. After a second panic it gets a buffer to itself, or it would stop the queue.
-    pub(crate) fn sort(&mut self) -> thread::Result<()> {
-        catch_unwind(AssertUnwindSafe(|| self.sort_all())).inspect_err(|_| {
-            let position = self.unsorted.front().map(|item| item.position);
-            if std::mem::replace(&mut self.panicked_at, position) == position {
-                let key = self.schedule.new_buffer();
-                self.move_first_to(key);
+    /// Runs the key's code on the records from position `first` on. A record for which that panics
+    /// stays queued. After a second panic it gets a buffer to itself, or it would stop the queue.
+    fn find_buffers(&mut self, records: &[T], first: u64) -> thread::Result<()> {
+        let mut new_buffer = || self.schedule.new_buffer();
+        let find = || self.map.find(records, &mut self.found, &mut new_buffer);
+        catch_unwind(AssertUnwindSafe(find)).inspect_err(|_| {
+            let culprit = first + self.found.len() as u64;
+            if self.panicked_at.replace(culprit) == Some(culprit) {
+                self.found.push(self.schedule.new_buffer());
             }
         })
     }
 
-    fn sort_all(&mut self) {
-        while let Some(item) = self.unsorted.front() {
-            let mut new_buffer = || self.schedule.new_buffer();
-            let key = self.map.buffer_of(&item.record, &mut new_buffer);
-            self.move_first_to(key);
-        }
-        if self.schedule.is_mostly_idle() {
-            self.map.retain(&|key| !self.schedule.buffer(key).is_idle());
-            self.schedule.remove_idle();
-        }
+    fn forget_idle_keys(&mut self) -> thread::Result<()> {
+        catch_unwind(AssertUnwindSafe(|| {
+            if self.schedule.is_mostly_idle() {
+                self.map.retain(&|key| !self.schedule.buffer(key).is_idle());
+                self.schedule.remove_idle();
+            }
+        }))
     }
 
-    #[inline]
-    fn move_first_to(&mut self, key: Key) {
-        if let Some(item) = self.unsorted.pop_front() {
-            self.schedule.add(key, item);
-        }
-    }
-
-    fn oldest(&self) -> Option<(Key, &Item<T>)> {
+    /// The free key with the oldest record, that record's position, and when it is due.
+    fn oldest(&self) -> Option<(Key, u64, Deadline)> {
         let key = self.schedule.oldest()?;
-        Some((key, self.schedule.buffer(key).oldest()?))
+        let pile = self.schedule.buffer(key).oldest();
+        Some((key, pile.first_position()?, pile.stamp.due_at))
+    }
+
+    fn overdue(&self, demand: &Demand) -> Option<Key> {
+        let (key, position, due_at) = self.oldest()?;
+        (position < demand.due_until || due_at.is_due_at(demand.now)).then_some(key)
     }
 
     fn full(&self, demand: &Demand) -> Option<Key> {
@@ -94,49 +140,39 @@ impl<T> Sorter<T> {
     }
 
     /// Takes a batch from the key that is due, if there is one.
-    pub(crate) fn take_due(
-        &mut self,
-        demand: &Demand,
-        cache: &BufferCache<T>,
-    ) -> Option<(Key, Taken<T>)> {
-        let (oldest, item) = self.oldest()?;
-        let key = if item.position < demand.due_until || item.due_at.is_due_at(demand.now) {
-            oldest
-        } else if let Some(full) = self.full(demand) {
-            full
-        } else if demand.lacks_room {
-            self.schedule.largest()?
-        } else {
-            return None;
+    pub(crate) fn take_due(&mut self, demand: &Demand) -> Option<(Key, Taken<T>)> {
+        let key = match self.overdue(demand).or_else(|| self.full(demand)) {
+            Some(key) => key,
+            None if demand.lacks_room => self.schedule.largest()?,
+            None => return None,
         };
-        Some((key, self.schedule.take_batch(key, cache)))
+        Some((key, self.schedule.take_batch(key)))
     }
 
-    pub(crate) fn summary(&mut self, demand: &Demand) -> Summary {
+    /// If the ring `has_more` that this sort has left there, the next poll goes on with that.
+    pub(crate) fn summary(&mut self, demand: &Demand, has_more: bool) -> Summary {
         let mut summary = Summary::default();
-        if let Some((_, item)) = self.oldest() {
-            summary.oldest = Some(item.position);
-            summary.alarm = item.due_at;
+        if let Some((_, position, due_at)) = self.oldest() {
+            summary.oldest = Some(position);
+            summary.alarm = due_at;
         }
-        summary.has_work = !self.unsorted.is_empty()
-            || self.full(demand).is_some()
-            || summary.alarm.is_due_at(demand.now);
+        summary.has_work =
+            has_more || self.full(demand).is_some() || summary.alarm.is_due_at(demand.now);
         if !summary.has_work {
             summary.short_of_full = self.schedule.short_of_full();
         }
         summary
     }
 
-    /// All records, in no order.
-    pub(crate) fn items_mut(&mut self) -> impl Iterator<Item = &mut Item<T>> {
-        self.schedule.items_mut().chain(&mut self.unsorted)
+    /// The notes of all records, in no order.
+    pub(crate) fn notes_mut(&mut self) -> impl Iterator<Item = &mut Note> {
+        self.schedule.notes_mut()
     }
 
     /// Takes all records, in order.
-    pub(crate) fn take_all(&mut self) -> Vec<Item<T>> {
-        let mut items = Vec::from_iter(self.unsorted.drain(..));
-        self.schedule.take_all(&mut items);
-        items.sort_unstable_by_key(|item| item.position);
-        items
+    pub(crate) fn take_all(&mut self) -> Vec<(T, Note)> {
+        let mut all = self.schedule.take_all();
+        all.sort_unstable_by_key(|(_, note)| note.position);
+        all
     }
 }

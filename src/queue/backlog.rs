@@ -3,7 +3,7 @@
 use super::parts::Queue;
 use crate::delivery::{Loss, Tickets};
 use crate::error::Failure;
-use crate::keys::Item;
+use crate::keys::Note;
 use crate::state::{Interest, Locked, State};
 use crate::storage::Contents;
 use crate::wait::{self, Deadline, Step};
@@ -58,7 +58,7 @@ pub(crate) fn drain<T>(queue: &Queue<T>) -> Vec<T> {
 /// The records that have left the ring, and wait all the same.
 struct Outside<T> {
     returned: Vec<Contents<T>>,
-    sorted: Vec<Item<T>>,
+    sorted: Vec<(T, Note)>,
 }
 
 impl<T> Outside<T> {
@@ -68,7 +68,7 @@ impl<T> Outside<T> {
         let len = returned.sum::<usize>() + self.sorted.len() + more as usize;
         let mut records = Vec::with_capacity(len);
         records.extend(self.returned.into_iter().flat_map(|batch| batch.records));
-        records.extend(self.sorted.into_iter().map(|item| item.record));
+        records.extend(self.sorted.into_iter().map(|(record, _)| record));
         records
     }
 }
@@ -78,7 +78,7 @@ fn lose_outside_ring<T>(queue: &Queue<T>, state: &mut State, loss: Loss) -> Outs
     let returned = queue.origin.lose_returned(state, loss);
     let sorter = queue.sorter.as_ref();
     let mut sorted = sorter.map_or_else(Vec::new, |sorter| sorter.lock().take_all());
-    if let Some((first, tickets)) = take_tickets(&mut sorted) {
+    if let Some((first, tickets)) = take_tickets(sorted.iter_mut().map(|(_, note)| note)) {
         let amount = state.capacity.sorted();
         state.capacity.unsort(amount);
         state.release(amount, false);
@@ -92,13 +92,11 @@ fn lose_outside_ring<T>(queue: &Queue<T>, state: &mut State, loss: Loss) -> Outs
 }
 
 /// Takes the tickets off sorted records. Returns them with the lowest position, if there is one.
-fn take_tickets<'i, T: 'i>(
-    items: impl IntoIterator<Item = &'i mut Item<T>>,
-) -> Option<(u64, Tickets)> {
+fn take_tickets<'n>(notes: impl Iterator<Item = &'n mut Note>) -> Option<(u64, Tickets)> {
     let mut tickets = Tickets::new();
-    let positions = items.into_iter().enumerate().map(|(index, item)| {
-        tickets.extend(item.ticket.take().map(|ticket| (index, ticket)));
-        item.position
+    let positions = notes.enumerate().map(|(index, note)| {
+        tickets.extend(note.ticket.take().map(|ticket| (index, ticket)));
+        note.position
     });
     Some((positions.min()?, tickets))
 }
@@ -121,7 +119,7 @@ pub(super) fn strand<T>(queue: &Queue<T>) {
     drop(state);
     let mut state = lock_backlog(queue);
     let sorter = queue.sorter.as_ref();
-    let sorted = sorter.and_then(|sorter| take_tickets(sorter.lock().items_mut()));
+    let sorted = sorter.and_then(|sorter| take_tickets(sorter.lock().notes_mut()));
     if let Some((first, mut tickets)) = sorted {
         state.strand(first, &mut tickets);
     }

@@ -1,20 +1,15 @@
 //! A poll's turn on a queue that batches by key: it sorts the ring, and takes a key's batch.
 
 use std::panic::resume_unwind;
-use std::thread;
 
 use super::backlog;
 use super::handout::Handout;
 use super::parts::Queue;
-use crate::amount::Amount;
 use crate::delivery::Settlement;
-use crate::keys::{Demand, Item, Sorter};
+use crate::keys::{Arrivals, Demand};
 use crate::state::{Claim, Locked, State};
 use crate::sys::Instant;
 use crate::wait::Deadline;
-
-/// Records are popped this many at a time, so that they are sorted while they are in the cache.
-const POPPED_AT_ONCE: u64 = 256;
 
 /// The ring is sorted when its oldest record has waited this part of the interval. All records of
 /// a sort are timed from that one, so this bounds how early they come out.
@@ -65,25 +60,32 @@ pub(super) fn sort<T>(
         lacks_room: state.lacks_room() || (has_ticks && is_full),
         is_full_due: !has_ticks,
     };
-    let due_at = due_at(queue, &mut state, now, 1);
-    let first = state.progress.taken();
+    let arrivals = Arrivals {
+        first: state.progress.taken(),
+        count: queued.count,
+        due_at: due_at(queue, &mut state, now, 1),
+        are_ripe: timer(queue, &mut state, now).is_due_at(now),
+    };
     let observation = state.observe(now);
     let freed = state.keys.begin_sort();
 
     let turn = state.take_turn();
     let mut sorter = sorter.lock();
     sorter.catch_up(freed, limits.batch());
-    let (popped, outcome) = sort_ring(queue, &mut sorter, first, queued.count, due_at);
+    let (popped, outcome) = sorter.sort(&queue.store, &arrivals, &demand);
+    let has_more = popped.count < queued.count;
     let may_take = outcome.is_ok();
-    let taken = may_take.then(|| sorter.take_due(&demand, queue.store.cache()));
-    let summary = sorter.summary(&demand);
+    let taken = may_take.then(|| sorter.take_due(&demand));
+    let summary = sorter.summary(&demand, has_more);
     drop(sorter);
     let mut state = turn.end();
 
     state.keys.end_sort(summary);
     state.capacity.sort(popped);
     state.progress.take(popped.count, Settlement::Scattered);
-    state.linger.advance(first + popped.count, observation);
+    state
+        .linger
+        .advance(arrivals.first + popped.count, observation);
     let sorted = match taken.flatten() {
         Some((key, mut batch)) => {
             let shared = &queue.shared;
@@ -103,7 +105,7 @@ pub(super) fn sort<T>(
             shared.yielder.count_batch(now);
             Sorted::Batch(Handout::new(batch.contents, claim, &queue.origin))
         }
-        None if popped.count < queued.count => Sorted::Gap,
+        None if has_more => Sorted::Gap,
         None => Sorted::NothingDue,
     };
     let is_stranded = state.progress.is_stranded();
@@ -113,35 +115,4 @@ pub(super) fn sort<T>(
         backlog::strand(queue);
     }
     outcome.map_or_else(|panic| resume_unwind(panic), |()| sorted)
-}
-
-/// Sorts up to `count` records, from position `first` on, and returns how much has left the ring.
-fn sort_ring<T>(
-    queue: &Queue<T>,
-    sorter: &mut Sorter<T>,
-    first: u64,
-    count: u64,
-    due_at: Deadline,
-) -> (Amount, thread::Result<()>) {
-    let mut popped = Amount::ZERO;
-    loop {
-        let mut position = first + popped.count;
-        let wanted = POPPED_AT_ONCE.min(count - popped.count);
-        let piece = queue.store.pop_each(wanted, |record, size, epoch, ticket| {
-            sorter.push(Item {
-                record,
-                position,
-                size,
-                epoch,
-                due_at,
-                ticket,
-            });
-            position += 1;
-        });
-        popped += piece;
-        let outcome = sorter.sort();
-        if outcome.is_err() || piece.count == 0 || popped.count == count {
-            return (popped, outcome);
-        }
-    }
 }

@@ -15,7 +15,7 @@ use crate::amount::Amount;
 use crate::delivery::{Completion, Tickets};
 use crate::error::ConfigError;
 use crate::sys::Ordering::Relaxed;
-use crate::sys::{AtomicBool, AtomicU32, Backoff, Mutex, Ring};
+use crate::sys::{AtomicBool, AtomicU32, Backoff, Mutex, MutexGuard, Ring};
 
 /// What to do at a *gap*: a record that has been admitted, but is not in the ring yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -160,25 +160,37 @@ impl<T> Store<T> {
         (records, popped)
     }
 
-    /// Gives `each` up to `count` records, with their sizes and tickets, and returns their amount.
-    /// It stops at a cut or a gap.
+    /// Shows `look` up to `count` of the first records, which stay queued, and their epoch. It stops
+    /// at a cut or a gap.
+    pub(crate) fn peek<R>(&self, count: u64, look: impl FnOnce(&[T], Epoch) -> R) -> R {
+        let front = self.lock_popped(count);
+        look(&front.records, front.epoch)
+    }
+
+    /// Gives `each` of the same records its size and its ticket, and returns their amount.
+    #[inline]
     pub(crate) fn pop_each(
         &self,
         count: u64,
-        mut each: impl FnMut(T, usize, Epoch, Option<Arc<Completion>>),
+        mut each: impl FnMut(T, usize, Option<Arc<Completion>>),
     ) -> Amount {
-        let limit = Amount::new(count, u64::MAX);
-        let front = &mut *self.front.lock();
-        self.prepare(front, limit);
-        self.read(front, limit, OnGap::EndBatch, true);
+        let front = &mut *self.lock_popped(count);
         let popped = std::mem::take(&mut front.popped);
         let mut tickets = popped.tickets.into_iter().peekable();
         let records = front.records.drain(..).zip(front.sizes.drain(..));
         for (index, (record, size)) in records.enumerate() {
             let ticket = tickets.next_if(|&(own, _)| own == index);
-            each(record, size, front.epoch, ticket.map(|(_, ticket)| ticket));
+            each(record, size, ticket.map(|(_, ticket)| ticket));
         }
         popped.amount
+    }
+
+    fn lock_popped(&self, count: u64) -> MutexGuard<'_, Front<T>> {
+        let limit = Amount::new(count, u64::MAX);
+        let mut front = self.front.lock();
+        self.prepare(&mut front, limit);
+        self.read(&mut front, limit, OnGap::EndBatch, true);
+        front
     }
 
     /// Readies the front for a batch within `limit`, which may have been lowered since it began.
