@@ -1,116 +1,87 @@
 //! Group commit: each request inserts one row and awaits its own commit, while a few workers write
 //! the rows in batches. This file is the requests' side, and `worker.rs` the workers'.
 
+pub mod connection;
 pub mod table;
 mod worker;
 
-use std::fmt;
-use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use change_event_queue::{Builder, FlushError, Producer, Ticket};
-use tokio_postgres::Config;
-use tokio_postgres::error::DbError;
+use change_event_queue::{Builder, Failure, FlushError, Producer, Ticket};
+use tokio::sync::Notify;
+use tokio_postgres::{Config, error::DbError};
 
-use crate::table::Row;
-use crate::worker::Worker;
+use crate::table::{Row, Table};
 
 /// Why a request has failed.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The database refused this row. It is not in the table.
+    #[error("the row was refused: {0}")]
     Refused(Box<DbError>),
-    /// The workers are gone. The row is not in the table.
+    #[error("the workers have stopped")]
     Closed,
-    /// A worker gave up on the row's batch, and cannot know whether its last attempt was committed.
+    #[error("the store has failed: {0}")]
+    Failed(Failure),
     /// It is safe to send the row again.
+    #[error("the row may or may not be committed: {0}")]
     InDoubt(FlushError),
 }
 
-/// A ticket tells the fate of a whole batch, so a row brings along a place for an error of its own.
-struct Request {
-    row: Row,
-    refusal: OnceLock<Box<DbError>>,
-}
-
-/// The way into the table. The workers finish what is queued and stop when this is dropped.
+/// The way into the tables. The workers finish what is queued and stop when this is dropped.
 pub struct Store {
-    shards: Vec<(Producer<Arc<Request>>, Worker)>,
-    hasher: RandomState,
+    producer: Producer<(Table, Row)>,
+    kill: Arc<Notify>,
 }
 
 impl Store {
     /// Starts `workers` workers, which must be at least one.
-    ///
-    /// Consumers of one queue would overtake each other. So each worker has a queue of its own, and
-    /// a key always goes to the same queue.
     pub fn start(database: &Config, workers: usize) -> Self {
-        let shard = |_| {
-            let (producer, consumer) = Builder::new()
-                .max_queue_size(2048)
-                .max_batch_size(1024)
-                .max_queue_size_in_bytes(16 << 20)
-                .sizer(|request: &Arc<Request>| request.row.key.len())
-                // No row waits for company: a batch is what arrived during the commit before it.
-                .poll_interval(Duration::ZERO)
-                .redeliver()
-                .ignore_producer_panics()
-                .on_tokio()
-                .build()
-                .expect("the limits are valid");
-            (producer, Worker::start(consumer, database.clone()))
-        };
-        Self {
-            shards: (0..workers).map(shard).collect(),
-            hasher: RandomState::new(),
+        let (producer, consumer) = Builder::new()
+            .max_queue_size(2048 * workers)
+            .max_batch_size(1024)
+            .max_queue_size_in_bytes(workers * (16 << 20))
+            .sizer(|(_, row): &(Table, Row)| row.key.len())
+            .batch_by(|(table, _)| table.clone())
+            // No row waits for company: a batch is what arrived during the commit before it.
+            .poll_interval(Duration::ZERO)
+            .redeliver()
+            .ignore_producer_panics()
+            .on_tokio()
+            .build()
+            .expect("there is a worker");
+        let kill = Arc::new(Notify::new());
+        for _ in 0..workers {
+            let worker = worker::supervise(consumer.clone(), database.clone(), kill.clone());
+            tokio::spawn(worker);
         }
+        Self { producer, kill }
     }
 
-    /// Queues `row` behind the earlier rows of its key, and waits while that queue is full.
-    pub async fn submit(&self, row: Row) -> Result<Pending, Error> {
-        let shard = self.hasher.hash_one(&row.key) as usize % self.shards.len();
-        let (producer, _) = &self.shards[shard];
-        let refusal = OnceLock::new();
-        let request = Arc::new(Request { row, refusal });
-        match producer.enqueue_tracked_async(request.clone()).await {
-            Ok(ticket) => Ok(Pending { ticket, request }),
-            Err(_) => Err(Error::Closed),
-        }
+    /// Queues `row` behind the earlier rows of `table`, and waits while the queue is full.
+    pub async fn submit(&self, table: &Table, row: Row) -> Result<Pending, Error> {
+        let ticket = self.producer.enqueue_tracked_async((table.clone(), row));
+        let closed = |_| self.producer.failure().map_or(Error::Closed, Error::Failed);
+        ticket.await.map(Pending).map_err(closed)
     }
 
-    /// Aborts a worker's task wherever it is. A new one takes over, and begins with the same batch.
-    pub fn kill_worker(&self, index: usize) {
-        let (_, worker) = &self.shards[index];
-        worker.kill();
+    /// Aborts one worker's task wherever it is, and starts another. Its batch comes back.
+    pub fn kill_worker(&self) {
+        self.kill.notify_one();
     }
 }
 
-/// A row that has its place in its key's order. Dropping this does not withdraw the row.
-pub struct Pending {
-    ticket: Ticket,
-    request: Arc<Request>,
-}
+/// A row that has its place in its table's order. Dropping this does not withdraw the row.
+pub struct Pending(Ticket);
 
 impl Pending {
     /// Waits until the row is committed, or has failed.
     pub async fn committed(self) -> Result<(), Error> {
-        let fate = self.ticket.await;
-        match self.request.refusal.get() {
-            Some(refusal) => Err(Error::Refused(refusal.clone())),
-            None => fate.map_err(Error::InDoubt),
-        }
+        self.0.await.map_err(|error| match &error {
+            FlushError::Rejected(cause) => match cause.downcast_ref::<DbError>() {
+                Some(refusal) => Error::Refused(Box::new(refusal.clone())),
+                None => Error::InDoubt(error),
+            },
+            _ => Error::InDoubt(error),
+        })
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Refused(cause) => write!(f, "the row was refused: {cause}"),
-            Self::Closed => f.write_str("the workers have stopped"),
-            Self::InDoubt(cause) => write!(f, "the row may or may not be committed: {cause}"),
-        }
-    }
-}
-
-impl std::error::Error for Error {}

@@ -5,45 +5,52 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use postgres_commit::Store;
-use postgres_commit::table::{self, Row};
+use postgres_commit::table::{COLUMNS, Row, Table};
+use postgres_commit::{Store, connection::connect};
 use tokio::task::JoinSet;
 use tokio_postgres::{Client, Config};
 
 const IN_FLIGHT: usize = 5000;
 const KEYS: i64 = 1000;
 const WORKERS: usize = 4;
+/// A table has one worker at a time.
+const TABLES: [&str; WORKERS] = ["deposits_0", "deposits_1", "deposits_2", "deposits_3"];
 const DURATION: Duration = Duration::from_secs(3);
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let url = std::env::var("DATABASE_URL").context("DATABASE_URL must name a database")?;
     let database: Config = url.parse().context("DATABASE_URL")?;
-    let client = table::connect(&database).await?;
-    // This fails if there is such a table, so the one that is emptied and dropped below is our own.
-    client.batch_execute(table::CREATE).await?;
+    let client = connect(&database).await?;
+    // This fails if there is such a table, so those that are emptied and dropped below are our own.
+    let create = TABLES.map(|table| format!("CREATE TABLE {table} {COLUMNS};"));
+    client.batch_execute(&create.concat()).await?;
     let outcome = compare(&database, &client).await;
-    client.batch_execute("DROP TABLE deposits").await?;
+    let drop = format!("DROP TABLE {}", TABLES.join(", "));
+    client.batch_execute(&drop).await?;
     outcome
 }
 
 async fn compare(database: &Config, client: &Client) -> Result<()> {
-    let store = Arc::new(Store::start(database, WORKERS));
+    let tables = TABLES.map(|name| Table::new(name).expect("the name is valid"));
+    let shared = Arc::new((Store::start(database, WORKERS), tables));
     let rate = rows_a_second(client, move |row| {
-        let store = store.clone();
-        async move { Ok(store.submit(row).await?.committed().await?) }
+        let shared = shared.clone();
+        async move {
+            let (store, tables) = &*shared;
+            let table = &tables[row.id as usize % WORKERS];
+            Ok(store.submit(table, row).await?.committed().await?)
+        }
     });
-    println!(
-        "group commit, {WORKERS} connections: {:.0} rows/s",
-        rate.await?
-    );
+    let rate = rate.await?;
+    println!("group commit, {WORKERS} connections: {rate:.0} rows/s");
 
     for connections in [WORKERS, 64] {
         let mut pool = Vec::new();
-        for _ in 0..connections {
-            let client = table::connect(database).await?;
-            let insert = client.prepare("INSERT INTO deposits VALUES ($1, $2, $3)");
-            pool.push(Arc::new((insert.await?, client)));
+        for table in TABLES.iter().cycle().take(connections) {
+            let client = connect(database).await?;
+            let insert = format!("INSERT INTO {table} VALUES ($1, $2, $3)");
+            pool.push(Arc::new((client.prepare(&insert).await?, client)));
         }
         // Requests that share a connection are pipelined on it.
         let rate = rows_a_second(client, move |Row { id, key, amount }| {
@@ -54,20 +61,19 @@ async fn compare(database: &Config, client: &Client) -> Result<()> {
                 Ok(())
             }
         });
-        println!(
-            "one INSERT per request, {connections} connections: {:.0} rows/s",
-            rate.await?
-        );
+        let rate = rate.await?;
+        println!("one INSERT per request, {connections} connections: {rate:.0} rows/s");
     }
     Ok(())
 }
 
-/// Keeps `IN_FLIGHT` requests going for `DURATION`, on an empty table.
+/// Keeps `IN_FLIGHT` requests going for `DURATION`, on empty tables.
 async fn rows_a_second<F: Future<Output = Result<()>> + Send>(
     client: &Client,
     request: impl Fn(Row) -> F + Send + Sync + 'static,
 ) -> Result<f64> {
-    client.batch_execute("TRUNCATE deposits").await?;
+    let truncate = format!("TRUNCATE {}", TABLES.join(", "));
+    client.batch_execute(&truncate).await?;
     let (request, next_id) = (Arc::new(request), Arc::new(AtomicI64::new(0)));
     let (start, mut callers) = (Instant::now(), JoinSet::new());
     for _ in 0..IN_FLIGHT {
@@ -85,8 +91,9 @@ async fn rows_a_second<F: Future<Output = Result<()>> + Send>(
         outcome??;
     }
     let seconds = start.elapsed().as_secs_f64();
-    let count = client.query_one("SELECT count(*) FROM deposits", &[]);
-    let rows: i64 = count.await?.get(0);
+    let counts = TABLES.map(|table| format!("(SELECT count(*) FROM {table})"));
+    let sum = format!("SELECT {}", counts.join(" + "));
+    let rows: i64 = client.query_one_scalar(&sum, &[]).await?;
     ensure!(rows == next_id.load(Relaxed), "rows are missing");
     Ok(rows as f64 / seconds)
 }

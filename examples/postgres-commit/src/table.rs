@@ -1,63 +1,56 @@
-//! The table and its SQL. This is the part to change for another table.
+//! The tables and their SQL. This is the part to change for other columns.
 
-use tokio_postgres::error::DbError;
-use tokio_postgres::{Client, Config, Error, NoTls, Statement};
+use std::sync::Arc;
+
+use tokio_postgres::{Client, Error, types::Type};
 
 /// `position` records the order in which rows were written.
-pub const CREATE: &str = "CREATE TABLE deposits (
+pub const COLUMNS: &str = "(
     id bigint PRIMARY KEY,
     key text NOT NULL,
     amount bigint NOT NULL CHECK (amount >= 0),
     position bigint GENERATED ALWAYS AS IDENTITY
 )";
 
-/// One statement, and so one transaction. An attempt whose reply was lost may have been committed,
-/// which is why a row that is there already counts as written.
-const INSERT: &str = "INSERT INTO deposits (id, key, amount)
-    SELECT id, key, amount
-    FROM unnest($1::bigint[], $2::text[], $3::bigint[]) WITH ORDINALITY AS batch (id, key, amount, n)
-    ORDER BY n
-    ON CONFLICT (id) DO NOTHING";
-
 pub struct Row {
-    /// Names the request. A row with the id of an earlier one is taken for a repeat of it.
+    /// Names the request. A row with the id of an earlier one in its table is a repeat of it.
     pub id: i64,
-    /// Rows with the same key are written in the order in which they were submitted.
     pub key: String,
     pub amount: i64,
 }
 
-pub async fn connect(database: &Config) -> Result<Client, Error> {
-    let (client, connection) = database.connect(NoTls).await?;
-    // If the connection fails, so does the client's next call.
-    tokio::spawn(connection);
-    Ok(client)
-}
+/// A table's name. It displays as a quoted identifier.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Table(Arc<str>);
 
-/// A connection that is ready to insert.
-pub(crate) struct Session {
-    client: Client,
-    insert: Statement,
-}
-
-impl Session {
-    pub async fn connect(database: &Config) -> Result<Self, Error> {
-        let client = connect(database).await?;
-        let insert = client.prepare(INSERT).await?;
-        Ok(Self { client, insert })
-    }
-
-    /// Commits all of `rows`, or none.
-    pub async fn insert(&self, rows: impl Iterator<Item = &Row>) -> Result<u64, Error> {
-        let (ids, keys, amounts): (Vec<_>, Vec<_>, Vec<_>) =
-            rows.map(|row| (row.id, &row.key, row.amount)).collect();
-        (self.client.execute(&self.insert, &[&ids, &keys, &amounts])).await
+impl Table {
+    /// `None` unless `name` has 1 to 63 bytes and no NUL. The server would cut a longer one short.
+    pub fn new(name: &str) -> Option<Self> {
+        ((1..64).contains(&name.len()) && !name.contains('\0')).then(|| Self(name.into()))
     }
 }
 
-/// The error, if a row's content caused it, so that another attempt would be of no use. These are
-/// the SQLSTATE classes for bad data, a violated constraint, and a value that is too large.
-pub(crate) fn row_error(error: &Error) -> Option<&DbError> {
-    let error = error.as_db_error()?;
-    matches!(error.code().code().get(..2), Some("22" | "23" | "54")).then_some(error)
+impl std::fmt::Display for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "\"{}\"", self.0.replace('"', "\"\""))
+    }
+}
+
+/// Commits all of `rows`, which have one table, or none. An attempt whose reply was lost may have
+/// been committed, which is why a row that is there already counts as written.
+pub(crate) async fn insert(client: &Client, rows: &[(Table, Row)]) -> Result<u64, Error> {
+    let (table, _) = &rows[0];
+    let insert = format!(
+        "INSERT INTO {table} (id, key, amount)
+        SELECT id, key, amount FROM unnest($1, $2, $3) WITH ORDINALITY AS batch (id, key, amount, n)
+        ORDER BY n ON CONFLICT (id) DO NOTHING"
+    );
+    let values = rows.iter().map(|(_, row)| (row.id, &row.key, row.amount));
+    let (ids, keys, amounts): (Vec<_>, Vec<_>, Vec<_>) = values.collect();
+    let columns = [
+        (&ids as _, Type::INT8_ARRAY),
+        (&keys as _, Type::TEXT_ARRAY),
+        (&amounts as _, Type::INT8_ARRAY),
+    ];
+    client.execute_typed(&insert, &columns).await
 }

@@ -1,104 +1,92 @@
-//! A worker writes one queue's batches, one at a time and in order.
-//!
-//! A batch that is dropped comes back before anything else. That one rule covers a lost connection,
-//! a panic and an aborted task, so nothing here keeps rows for a retry.
+//! A worker takes a batch of any table, and gives each of its rows a fate.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use change_event_queue::Consumer;
+use change_event_queue::{Batch, Consumer};
 use tokio::sync::Notify;
-use tokio_postgres::Config;
+use tokio_postgres::error::{DbError, SqlState};
+use tokio_postgres::{Client, Config, Error};
 
-use crate::Request;
-use crate::table::{Session, row_error};
+use crate::connection::connect_worker;
+use crate::table::{Row, Table, insert};
 
 /// The pauses between these attempts double from 50 ms, and add up to 51 seconds.
 const ATTEMPTS: u32 = 11;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
-
-pub struct Worker {
-    kill: Arc<Notify>,
-}
-
-impl Worker {
-    pub fn start(consumer: Consumer<Arc<Request>>, database: Config) -> Self {
-        let kill = Arc::new(Notify::new());
-        tokio::spawn(supervise(consumer, database, kill.clone()));
-        Self { kill }
-    }
-
-    pub fn kill(&self) {
-        self.kill.notify_one();
-    }
-}
+/// SQLSTATE classes: bad data, a violated constraint, a bad table, and a value that is too large.
+const BAD_ROWS: [&str; 4] = ["22", "23", "42", "54"];
+/// SQLSTATE classes: a bad option, a bad login, no such database, and no right to connect.
+const BAD_SETUP: [&str; 4] = ["22", "28", "3D", "42"];
 
 /// Keeps one task at work until the stream ends. Its own `consumer` keeps the queue open meanwhile.
-async fn supervise(consumer: Consumer<Arc<Request>>, database: Config, kill: Arc<Notify>) {
+pub async fn supervise(consumer: Consumer<(Table, Row)>, database: Config, kill: Arc<Notify>) {
     loop {
         let mut task = tokio::spawn(work(consumer.clone(), database.clone()));
-        let end = tokio::select! {
-            end = &mut task => end,
-            () = kill.notified() => {
-                task.abort();
-                // Until the task has dropped its batch, a successor would take the one after it.
-                task.await
-            }
-        };
-        match end {
-            Ok(()) => return,
-            Err(error) => eprintln!("restarting a worker: {error}"),
+        tokio::select! {
+            end = &mut task => if end.is_ok() { return },
+            () = kill.notified() => task.abort(),
         }
     }
 }
 
-async fn work(consumer: Consumer<Arc<Request>>, database: Config) {
-    let mut session = None;
+async fn work(consumer: Consumer<(Table, Row)>, database: Config) {
+    let mut client = None;
     while let Ok(batch) = consumer.next_batch_async().await {
         let attempt = batch.attempt();
         if attempt > ATTEMPTS {
             batch.reject("workers keep dying on this batch");
             continue;
         }
-        match write(&mut session, &database, &batch).await {
-            Ok(()) => batch.ack(),
-            Err(error) if attempt == ATTEMPTS => batch.reject(format!("{error:#}")),
-            Err(error) => {
-                eprintln!("attempt {attempt} at {} rows: {error:#}", batch.len());
-                tokio::time::sleep(FIRST_PAUSE * 2_u32.pow(attempt - 1)).await;
-                drop(batch);
+        let mut parts = vec![batch];
+        let Err(error) = write(&mut client, &database, &mut parts).await else {
+            continue;
+        };
+        // Only a lock's timeout leaves no doubt about the connection.
+        client.take_if(|_| error.code() != Some(&SqlState::LOCK_NOT_AVAILABLE));
+        if let Some(cause) = of_class(&error, BAD_SETUP) {
+            return consumer.fail(cause.clone());
+        }
+        let cause = format!("{:#}", anyhow::Error::from(error));
+        eprintln!("attempt {attempt} at {}: {cause}", parts[0][0].0);
+        for part in parts {
+            match attempt {
+                ATTEMPTS => part.reject(cause.clone()),
+                _ => part.retry_after(FIRST_PAUSE * 2_u32.pow(attempt - 1)),
             }
         }
     }
 }
 
-/// Commits the good rows in order, and marks the bad ones. After an error, `kept` has no session.
+/// Commits the good rows in order, and rejects the bad ones. An error leaves the rest in `parts`.
 async fn write(
-    kept: &mut Option<Session>,
+    client: &mut Option<Client>,
     database: &Config,
-    batch: &[Arc<Request>],
-) -> anyhow::Result<()> {
-    let session = match kept.take() {
-        Some(session) => session,
-        None => Session::connect(database).await?,
+    parts: &mut Vec<Batch<(Table, Row)>>,
+) -> Result<(), Error> {
+    let client = match client {
+        Some(client) => client,
+        None => client.insert(connect_worker(database).await?),
     };
-    // A refusal from an earlier attempt stands.
-    let open = Vec::from_iter(batch.iter().filter(|it| it.refusal.get().is_none()));
-    // One bad row fails its whole statement, so such a piece is halved until the row stands alone.
-    let mut pieces = vec![&open[..]];
-    while let Some(piece) = pieces.pop() {
-        let Err(error) = session.insert(piece.iter().map(|it| &it.row)).await else {
+    while let Some(mut part) = parts.pop() {
+        let Err(error) = insert(client, &part).await else {
+            part.ack();
             continue;
         };
-        match (row_error(&error), piece) {
-            (None, _) | (_, []) => return Err(error.into()),
-            (Some(refusal), [request]) => _ = request.refusal.set(Box::new(refusal.clone())),
-            (Some(_), _) => {
-                let (front, back) = piece.split_at(piece.len() / 2);
-                pieces.extend([back, front]);
-            }
+        let Some(refusal) = of_class(&error, BAD_ROWS) else {
+            parts.push(part);
+            return Err(error);
+        };
+        if part.len() == 1 || *refusal.code() == SqlState::UNDEFINED_TABLE {
+            part.reject(refusal.clone());
+        } else {
+            // One bad row fails its whole statement, so halve until it stands alone.
+            parts.extend([part.split_off(part.len() / 2), part]);
         }
     }
-    *kept = Some(session);
     Ok(())
+}
+
+fn of_class<'e>(error: &'e Error, classes: [&str; 4]) -> Option<&'e DbError> {
+    let class = error.code()?.code().get(..2)?;
+    error.as_db_error().filter(|_| classes.contains(&class))
 }

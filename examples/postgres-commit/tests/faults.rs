@@ -1,29 +1,39 @@
-//! Thousands of requests against a real server, through every fault. `test.sh` starts the server.
+//! Thousands of requests against a real server, through every fault.
+
+mod common;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use postgres_commit::table::{self, Row};
+use postgres_commit::connection::connect;
+use postgres_commit::table::{Row, Table};
 use postgres_commit::{Error, Store};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
 
+use common::{create, database, in_time, setting, until};
+
 const WORKERS: usize = 4;
-/// More than the queues hold, so that some requests wait for room.
+/// More than the queue holds, so that some requests wait for room.
 const IN_FLIGHT: usize = 15_000;
 /// So few that each has rows in several batches at once.
 const KEYS: i64 = 100;
+/// More than the workers, so that a table passes from one to another. It divides `KEYS`.
+const TABLES: i64 = 5;
 
-fn setting(name: &str) -> String {
-    std::env::var(name).expect("test.sh sets this")
+/// The table of the row with this id. A key has one table.
+fn table(id: i64) -> Table {
+    Table::new(&format!("deposits {}", id % TABLES)).unwrap()
 }
 
-fn database() -> Config {
-    setting("DATABASE_URL").parse().unwrap()
+async fn on_all_tables(client: &Client, command: &str) {
+    let tables = Vec::from_iter((0..TABLES).map(|id| table(id).to_string()));
+    let command = format!("{command} {}", tables.join(", "));
+    client.batch_execute(&command).await.unwrap();
 }
 
 /// The error that the row with this id is made to cause.
@@ -59,7 +69,7 @@ async fn load(store: Arc<Store>, room: Arc<Semaphore>, answers: Arc<Answers>) ->
             let mut next_id = turn.lock().await;
             let id = *next_id;
             *next_id += KEYS;
-            let pending = store.submit(row(id)).await.unwrap();
+            let pending = store.submit(&table(id), row(id)).await.unwrap();
             drop(next_id);
             let answer = pending.committed().await;
             answers.lock().unwrap().insert(id, answer);
@@ -71,19 +81,14 @@ async fn load(store: Arc<Store>, room: Arc<Semaphore>, answers: Arc<Answers>) ->
     count
 }
 
-async fn until(mut condition: impl AsyncFnMut() -> bool) {
-    while !condition().await {
-        tokio::time::sleep(Duration::from_millis(5)).await;
-    }
-}
-
 async fn more_answers(answers: &Answers) {
     let before = answers.lock().unwrap().len();
     until(async || answers.lock().unwrap().len() > before + IN_FLIGHT).await;
 }
 
 async fn blocked_statements(client: &Client, count: usize) {
-    let query = "SELECT FROM pg_locks WHERE relation = 'deposits'::regclass AND NOT granted";
+    let query =
+        "SELECT FROM pg_locks WHERE relation::regclass::text LIKE '%deposits%' AND NOT granted";
     until(async || client.query(query, &[]).await.unwrap().len() == count).await;
 }
 
@@ -93,35 +98,43 @@ fn committed_ids(answers: &Answers) -> BTreeSet<i64> {
     committed.map(|(&id, _)| id).collect()
 }
 
-/// The table's ids, once it has checked each row's values and each key's order.
+/// The tables' ids, once it has checked each row's table and values, and each key's order.
 async fn stored_ids(client: &Client) -> BTreeSet<i64> {
-    let query = "SELECT id, key, amount FROM deposits ORDER BY position";
     let (mut ids, mut latest) = (BTreeSet::new(), BTreeMap::new());
-    for stored in client.query(query, &[]).await.unwrap() {
-        let Row { id, key, amount } = row(stored.get(0));
-        assert_eq!((stored.get(1), stored.get(2)), (&*key, amount));
-        let before = latest.insert(key, id);
-        assert!(before < Some(id), "{id} was written after {before:?}");
-        ids.insert(id);
+    for home in (0..TABLES).map(table) {
+        let query = format!("SELECT id, key, amount FROM {home} ORDER BY position");
+        for stored in client.query(&query, &[]).await.unwrap() {
+            let Row { id, key, amount } = row(stored.get(0));
+            assert!(table(id) == home, "{id} is in {home}");
+            assert_eq!((stored.get(1), stored.get(2)), (&*key, amount));
+            let before = latest.insert(key, id);
+            assert!(before < Some(id), "{id} was written after {before:?}");
+            ids.insert(id);
+        }
     }
     ids
 }
 
 async fn run_through_faults() {
-    let client = table::connect(&database()).await.unwrap();
-    client.batch_execute(table::CREATE).await.unwrap();
-    let store = Arc::new(Store::start(&database(), WORKERS));
+    let client = connect(&database()).await.unwrap();
+    for id in 0..TABLES {
+        create(&client, &table(id)).await;
+    }
+    let store = Arc::new(Store::start(
+        database().options("-c lock_timeout=0"),
+        WORKERS,
+    ));
     let (room, answers) = (Arc::new(Semaphore::new(IN_FLIGHT)), Arc::default());
     let load = tokio::spawn(load(store.clone(), room.clone(), Arc::clone(&answers)));
     more_answers(&answers).await;
 
-    // The lock holds each worker in the middle of a statement, where one is killed. Its statement
-    // stays on the server, and races with that of its successor.
-    client.batch_execute("BEGIN; LOCK deposits").await.unwrap();
+    // With no timeout, the lock holds each worker in the middle of a statement, where one is
+    // killed. Its statement stays on the server, and races with that of its successor.
+    on_all_tables(&client, "BEGIN; LOCK").await;
     // One more row for each key, in case a worker was idle.
     room.add_permits(KEYS as usize);
     blocked_statements(&client, WORKERS).await;
-    store.kill_worker(0);
+    store.kill_worker();
     blocked_statements(&client, WORKERS + 1).await;
     let early = &committed_ids(&answers) - &stored_ids(&client).await;
     assert!(early.is_empty(), "answered before their commit: {early:?}");
@@ -140,9 +153,9 @@ async fn run_through_faults() {
 
     room.close();
     let requests = load.await.unwrap();
-    let client = table::connect(&database()).await.unwrap();
+    let client = connect(&database()).await.unwrap();
     assert!(stored_ids(&client).await == committed_ids(&answers));
-    client.batch_execute("DROP TABLE deposits").await.unwrap();
+    on_all_tables(&client, "DROP TABLE").await;
     let answers = answers.lock().unwrap();
     assert!(answers.keys().copied().eq(0..requests));
     for (&id, answer) in answers.iter() {
@@ -156,18 +169,47 @@ async fn run_through_faults() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn answers_agree_with_the_table_through_a_killed_worker_a_crash_and_bad_rows() {
-    let watchdog = tokio::time::timeout(Duration::from_secs(120), run_through_faults());
-    watchdog.await.expect("every request gets an answer");
+    in_time(run_through_faults()).await;
+}
+
+async fn error_of_a_row(store: &Store) -> Error {
+    let pending = store.submit(&table(0), row(0)).await.unwrap();
+    pending.committed().await.unwrap_err()
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_request_learns_the_cause_when_the_database_stays_away() {
     let store = Store::start(database().dbname("gone"), 1);
-    let answer = store.submit(row(0)).await.unwrap().committed().await;
-    let error = answer.unwrap_err();
+    let error = error_of_a_row(&store).await;
     assert!(matches!(error, Error::InDoubt(_)), "{error}");
     assert!(
         error.to_string().contains(r#""gone" does not exist"#),
         "{error}"
     );
+}
+
+#[tokio::test]
+async fn a_bad_login_fails_the_store() {
+    let store = Store::start(database().user("stranger"), WORKERS);
+    let first = error_of_a_row(&store).await;
+    let later = store.submit(&table(1), row(1)).await.err().unwrap();
+    assert!(matches!(later, Error::Failed(_)), "{later}");
+    for error in [first, later].map(|error| error.to_string()) {
+        assert!(error.contains(r#""stranger" does not exist"#), "{error}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_is_retried_for_51_seconds_and_leaves_the_store_open() {
+    // No server has a socket in this folder.
+    let mut nowhere = Config::new();
+    nowhere.host(env!("CARGO_TARGET_TMPDIR")).user("postgres");
+    let store = Store::start(&nowhere, WORKERS);
+    for _ in 0..2 {
+        let start = Instant::now();
+        let error = error_of_a_row(&store).await;
+        assert_eq!(start.elapsed().as_secs(), 51);
+        assert!(matches!(error, Error::InDoubt(_)), "{error}");
+        assert!(error.to_string().contains("No such file"), "{error}");
+    }
 }
