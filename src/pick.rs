@@ -43,7 +43,9 @@ impl Pick<'_> {
             Self::From(start) => {
                 let kept = values.partition_point(|&(index, _)| index < start);
                 let picked = values.drain(kept..);
-                Vec::from_iter(picked.map(|(index, value)| (index - start, value)))
+                let picked = Vec::from_iter(picked.map(|(index, value)| (index - start, value)));
+                values.shrink_to(2 * kept);
+                picked
             }
             Self::Where(flags) => {
                 let mut picked = Vec::new();

@@ -43,8 +43,8 @@ pub(crate) struct Semaphore {
     sorted: Amount,
     /// The bytes of batches that await acknowledgement.
     held_bytes: u64,
-    /// The records of batches that have come back.
-    returned: u64,
+    /// The records of batches that have come back, and those of their bytes that are not held.
+    returned: Amount,
     /// All leases together, used or not.
     leased: Amount,
     /// The most records that there have been, and the most bytes charged for records.
@@ -62,7 +62,7 @@ impl Semaphore {
             queued: Amount::ZERO,
             sorted: Amount::ZERO,
             held_bytes: 0,
-            returned: 0,
+            returned: Amount::ZERO,
             leased: Amount::ZERO,
             peak: Amount::ZERO,
             issuer: Issuer::default(),
@@ -114,7 +114,7 @@ impl Semaphore {
         !self.waiters.is_empty()
     }
 
-    pub(crate) fn returned(&self) -> u64 {
+    pub(crate) fn returned(&self) -> Amount {
         self.returned
     }
 
@@ -130,9 +130,9 @@ impl Semaphore {
     #[inline]
     fn occupied(&self) -> Amount {
         // No more records are admitted than a limit allows, so their sums cannot overflow.
-        let count = self.queued.count + self.sorted.count + self.returned + self.leased.count;
+        let count = self.queued.count + self.sorted.count + self.leased.count;
         let bytes = self.queued.bytes + self.sorted.bytes + self.leased.bytes;
-        Amount::new(count, bytes.saturating_add(self.held_bytes))
+        Amount::new(count, bytes) + self.returned + Amount::new(0, self.held_bytes)
     }
 
     /// A queue is most often full by count. Finding that out first is worth 10 to 14% to blocked tasks.
@@ -351,13 +351,14 @@ impl Semaphore {
         self.queued += taken;
     }
 
-    /// Charges the slots of a batch that has come back. Like a lowered limit, this evicts nothing.
-    pub(crate) fn charge_returned(&mut self, count: u64) {
-        self.returned += count;
+    /// Charges the room of a batch that has come back. Like a lowered limit, this evicts nothing.
+    pub(crate) fn charge_returned(&mut self, charge: Amount) {
+        self.returned += charge;
     }
 
-    pub(crate) fn release_returned(&mut self, count: u64) {
-        self.returned -= count;
+    pub(crate) fn release_returned(&mut self, charge: Amount) {
+        self.note_peak(self.queued);
+        self.returned -= charge;
     }
 
     pub(crate) fn release_held(&mut self, bytes: u64) {
@@ -368,9 +369,8 @@ impl Semaphore {
 
     /// Every peak ends at a release, so an enqueue need not look for one.
     fn note_peak(&mut self, records: Amount) {
-        self.peak = self
-            .peak
-            .max(records + self.sorted + Amount::new(0, self.held_bytes));
+        let outside = Amount::new(0, self.held_bytes.saturating_add(self.returned.bytes));
+        self.peak = self.peak.max(records + self.sorted + outside);
     }
 
     /// The room that a lease may have now.

@@ -263,9 +263,13 @@ impl<T> Builder<T> {
     ///
     /// - One batch of a key is out at a time. The next leaves when all its
     ///   [parts](crate::Batch::split_off) are settled, and a part that comes back waits for the
-    ///   parts before it. So a key keeps its order across consumers, retries and delays.
+    ///   parts before it. So a key keeps its order across consumers, retries and delays. Parts
+    ///   count as ordered by their first records, and are not merged again.
     /// - A key is [due](Consumer) as a queue is, and under every kind of poll when its oldest record
     ///   has waited the interval. Back-pressure releases the key that is nearest to a full batch.
+    ///   Only a fate frees bytes, so while a producer waits for those, each poll takes the next key.
+    /// - While records keep coming that fill no key, sleeping consumers look once a millisecond
+    ///   instead of being woken for each. A full batch can then wait that long.
     /// - All keys share the limits. For full batches, make the queue large enough to hold a batch of
     ///   each busy key. A stalled key holds only the room of its own records.
     ///

@@ -110,11 +110,15 @@ impl InFlight {
             for position in positions.iter() {
                 // Where the spans are of one length, this finds the right one without a search.
                 index += ((position - start) / SCATTERED_SPAN) as usize;
-                if !self.spans.get(index).is_some_and(|span| span.has(position)) {
-                    index = self.span_of(position);
-                }
-                let Some(span) = self.spans.get_mut(index) else {
-                    break;
+                let span = match self.spans.get_mut(index) {
+                    Some(span) if span.has(position) => span,
+                    _ => {
+                        index = self.span_of(position);
+                        let Some(span) = self.spans.get_mut(index) else {
+                            break;
+                        };
+                        span
+                    }
                 };
                 start = span.start();
                 span.settle(position, is_rejected);

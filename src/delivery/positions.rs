@@ -51,7 +51,7 @@ impl Positions {
         self.at(self.range.end - 1)
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = u64> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = u64> {
         self.range.clone().map(|index| self.at(index))
     }
 
@@ -61,11 +61,21 @@ impl Positions {
             let mut picked = self.clone();
             picked.range.start += index as u64;
             self.range.end = picked.range.start;
+            self.shrink();
+            picked.shrink();
             return picked;
         }
         let mut kept = Vec::from_iter(self.iter());
         let picked = pick.take(&mut kept);
         *self = Self::listed(kept.into());
         Self::listed(picked.into())
+    }
+
+    /// Keeps a small part from holding the list of a large batch.
+    fn shrink(&mut self) {
+        let is_loose = |list: &Arc<[u64]>| list.len() as u64 > 2 * self.len();
+        if self.list.as_ref().is_some_and(is_loose) {
+            *self = Self::listed(self.iter().collect());
+        }
     }
 }

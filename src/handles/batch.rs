@@ -152,7 +152,7 @@ impl<T> Batch<T> {
     /// meanwhile, except those of its own [key](crate::Builder::batch_by).
     ///
     /// The delay holds through a close and a flush, and keeps no consumer busy. The batch keeps its
-    /// tickets and charged bytes, counts against the count limit, and is found by
+    /// tickets, counts against both limits, and is found by
     /// [`drain`](crate::Consumer::drain).
     ///
     /// This works on any queue, but only one with [`redeliver`](crate::Builder::redeliver) keeps

@@ -60,7 +60,7 @@ impl<T> Buffer<T> {
         mem::replace(&mut self.has_grown, has_grown)
     }
 
-    pub(super) fn end_quiet(&mut self) {
+    fn end_quiet(&mut self) {
         self.quiet_below = Amount::ZERO;
     }
 
@@ -79,8 +79,7 @@ impl<T> Buffer<T> {
     }
 
     pub(super) fn push(&mut self, record: T, note: Note, stamp: Stamp, limit: Amount) {
-        let fits = self.open.has_room(Amount::one(note.size), limit);
-        if !fits || self.open.stamp.epoch != stamp.epoch {
+        if !self.open.takes(note.size, stamp.epoch, limit) {
             self.seal();
         }
         if self.open.is_empty() {
@@ -108,47 +107,50 @@ impl<T> Buffer<T> {
     }
 
     fn take_oldest(&mut self) -> Pile<T> {
-        let oldest = self.sealed.pop_front();
-        oldest.unwrap_or_else(|| mem::take(&mut self.open))
+        self.end_quiet();
+        let Some(oldest) = self.sealed.pop_front() else {
+            return mem::take(&mut self.open);
+        };
+        self.sealed_amount -= oldest.amount();
+        if self.sealed.len() <= self.sealed.capacity() / 4 {
+            self.sealed.shrink_to_fit();
+        }
+        oldest
+    }
+
+    /// Takes the oldest record, if `is_taken` holds for its size and epoch.
+    fn pop_if(&mut self, is_taken: impl FnOnce(usize, Epoch) -> bool) -> Option<(T, Note)> {
+        let oldest = self.oldest();
+        let size = oldest.notes.front()?.size;
+        if !is_taken(size, oldest.stamp.epoch) {
+            return None;
+        }
+        self.end_quiet();
+        let Some(sealed) = self.sealed.front_mut() else {
+            return self.open.pop();
+        };
+        self.sealed_amount -= Amount::one(size);
+        let popped = sealed.pop();
+        if sealed.is_empty() {
+            self.take_oldest();
+        }
+        popped
     }
 
     /// Takes a batch out of a buffer that is not empty. That is its oldest pile, unless the limit
     /// has changed since.
     pub(super) fn take_batch(&mut self, limit: Amount) -> Taken<T> {
-        let before = self.amount();
-        let mut batch = self.take_oldest();
-        if batch.amount().count > 1 && !batch.amount().within(limit) {
-            for pile in Self::piles_of(batch, limit).rev() {
-                self.sealed.push_front(pile);
-            }
+        let mut batch = Pile::default();
+        batch.stamp = self.oldest().stamp;
+        if self.oldest().amount().within(limit) {
             batch = self.take_oldest();
         }
-        while let Some(next) = self.sealed.front_mut() {
-            batch.fill_from(next, limit);
-            if !next.is_empty() {
-                break;
-            }
-            self.sealed.pop_front();
+        while let Some((record, note)) = self.pop_if(|size, epoch| batch.takes(size, epoch, limit))
+        {
+            batch.make_space(limit);
+            batch.push(record, note);
         }
-        if self.sealed.is_empty() {
-            batch.fill_from(&mut self.open, limit);
-        }
-        if self.sealed.len() <= self.sealed.capacity() / 4 {
-            self.sealed.shrink_to(2 * self.sealed.len());
-        }
-        self.sealed_amount = before - batch.amount() - self.open.amount();
-        self.end_quiet();
         batch.into_batch()
-    }
-
-    fn piles_of(pile: Pile<T>, limit: Amount) -> impl DoubleEndedIterator<Item = Pile<T>> {
-        let stamp = pile.stamp;
-        let mut buffer = Self::default();
-        for (record, note) in pile.into_records() {
-            buffer.push(record, note, stamp, limit);
-        }
-        buffer.seal();
-        buffer.sealed.into_iter()
     }
 
     pub(super) fn take_all(&mut self) -> impl Iterator<Item = (T, Note)> + use<T> {

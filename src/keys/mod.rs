@@ -8,7 +8,8 @@
 //! | --- | --- |
 //! | `map` | the host program's keys |
 //! | `pile`, `buffer`, `sorter` | the records of one batch, of one key, and of all |
-//! | `schedule` | which free key is next |
+//! | `schedule`, `ranks` | which free key is next |
+//! | `pace` | how often a sleeping consumer is woken to sort |
 //! | `shared` | what the state knows: the parts that are out, and a summary of the schedule |
 //!
 //! # Invariants
@@ -20,7 +21,9 @@
 
 mod buffer;
 mod map;
+mod pace;
 mod pile;
+mod ranks;
 mod schedule;
 mod shared;
 mod sorter;

@@ -1,5 +1,6 @@
 //! A pile: records of one key that are to be one batch.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::amount::Amount;
@@ -38,8 +39,8 @@ pub(crate) struct Taken<T> {
 
 pub(super) struct Pile<T> {
     /// They are apart from their notes, so that their buffer can become the batch's.
-    records: Vec<T>,
-    pub(super) notes: Vec<Note>,
+    records: VecDeque<T>,
+    pub(super) notes: VecDeque<Note>,
     /// What the records are charged.
     bytes: u64,
     pub(super) stamp: Stamp,
@@ -48,8 +49,8 @@ pub(super) struct Pile<T> {
 impl<T> Default for Pile<T> {
     fn default() -> Self {
         Self {
-            records: Vec::new(),
-            notes: Vec::new(),
+            records: VecDeque::new(),
+            notes: VecDeque::new(),
             bytes: 0,
             stamp: Stamp::NONE,
         }
@@ -66,12 +67,13 @@ impl<T> Pile<T> {
     }
 
     pub(super) fn first_position(&self) -> Option<u64> {
-        self.notes.first().map(|note| note.position)
+        self.notes.front().map(|note| note.position)
     }
 
-    #[inline]
-    pub(super) fn has_room(&self, next: Amount, limit: Amount) -> bool {
-        (self.amount() + next).within(limit)
+    /// Whether a record belongs in the same batch as these.
+    pub(super) fn takes(&self, size: usize, epoch: Epoch, limit: Amount) -> bool {
+        let fits = self.amount().room_for(Amount::one(size), limit).is_some();
+        fits && (self.is_empty() || epoch == self.stamp.epoch)
     }
 
     /// Makes sure of the memory for one more record, and returns for how many it has that in all.
@@ -89,28 +91,18 @@ impl<T> Pile<T> {
     #[inline(always)]
     pub(super) fn push(&mut self, record: T, note: Note) {
         self.bytes += Amount::one(note.size).bytes;
-        self.records.push(record);
-        self.notes.push(note);
+        self.records.push_back(record);
+        self.notes.push_back(note);
     }
 
-    /// Moves the first records of `next` here, as far as they fit and no cut is in between.
-    pub(super) fn fill_from(&mut self, next: &mut Self, limit: Amount) {
-        let mut moved = Amount::ZERO;
-        for one in next.notes.iter().map(|note| Amount::one(note.size)) {
-            if next.stamp.epoch != self.stamp.epoch || !self.has_room(moved + one, limit) {
-                break;
-            }
-            moved += one;
+    pub(super) fn pop(&mut self) -> Option<(T, Note)> {
+        let (record, note) = self.records.pop_front().zip(self.notes.pop_front())?;
+        self.bytes -= Amount::one(note.size).bytes;
+        if self.notes.len() <= self.notes.capacity() / 4 {
+            self.records.shrink_to_fit();
+            self.notes.shrink_to_fit();
         }
-        if moved.count > 0 {
-            self.records
-                .extend(next.records.drain(..moved.count as usize));
-            self.notes.extend(next.notes.drain(..moved.count as usize));
-            self.bytes += moved.bytes;
-            next.bytes -= moved.bytes;
-            next.records.shrink_to_fit();
-            next.notes.shrink_to_fit();
-        }
+        Some((record, note))
     }
 
     pub(super) fn into_records(self) -> impl Iterator<Item = (T, Note)> {
@@ -123,7 +115,7 @@ impl<T> Pile<T> {
         let positions = self.notes.iter().map(|note| note.position);
         let mut contents = Contents {
             positions: Positions::listed(positions.collect()),
-            records: self.records,
+            records: self.records.into(),
             ..Contents::empty(0, 0)
         };
         if !is_snug(contents.records.capacity(), contents.records.len()) {

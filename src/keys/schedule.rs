@@ -1,29 +1,32 @@
 //! The buffers of all keys, and the free ones in order: by age, and by how full they are.
 //!
 //! Adding a record takes constant time, and taking a batch logarithmic time in the number of keys.
+//! A change of the limits visits only the keys that it makes full, or no longer full.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
+use std::mem;
 
 use super::buffer::Buffer;
 use super::pile::{Note, Stamp, Taken};
+use super::ranks::{Ranks, Standing};
 use crate::amount::Amount;
 use crate::list::{Key, List};
 
-/// How full a buffer was, and its oldest position then. Of two equally full, the older is greater.
-type Rank = (u128, Reverse<u64>, Key);
-
 pub(super) struct Schedule<T> {
-    buffers: List<Buffer<T>>,
+    /// They are boxed, because the list keeps a node for each key that it has had at once.
+    buffers: List<Box<Buffer<T>>>,
     /// How many of them are idle.
     idle: usize,
     /// The limits of a batch.
     limit: Amount,
-    /// The free keys that have records, by their oldest position; and those with a full batch.
+    /// A key is due with this much. That is a full batch, except under a dispatch interval.
+    full_at: Amount,
+    /// The free keys that have records, by their oldest position.
     by_age: BTreeMap<u64, Key>,
+    /// Those of them that are full, or were before the limits were raised.
     full: BTreeMap<u64, Key>,
-    /// It has the current rank of each key in `by_age` that is not in `grown`, among stale ones.
-    ranks: BinaryHeap<Rank>,
+    /// All others of them are in one of these.
+    ranks: Ranks,
     grown: Vec<Key>,
 }
 
@@ -33,9 +36,10 @@ impl<T> Default for Schedule<T> {
             buffers: List::default(),
             idle: 0,
             limit: Amount::UNLIMITED,
+            full_at: Amount::UNLIMITED,
             by_age: BTreeMap::new(),
             full: BTreeMap::new(),
-            ranks: BinaryHeap::new(),
+            ranks: Ranks::default(),
             grown: Vec::new(),
         }
     }
@@ -44,11 +48,15 @@ impl<T> Default for Schedule<T> {
 impl<T> Schedule<T> {
     pub(super) fn new_buffer(&mut self) -> Key {
         self.idle += 1;
-        self.buffers.push_back(Buffer::default())
+        self.buffers.push_back(Box::default())
     }
 
     pub(super) fn buffer(&self, key: Key) -> &Buffer<T> {
         &self.buffers[key]
+    }
+
+    fn is_full(&self, key: Key) -> bool {
+        self.buffers[key].amount().reaches(self.full_at)
     }
 
     #[inline(always)]
@@ -63,31 +71,32 @@ impl<T> Schedule<T> {
 
     #[inline(never)]
     fn add_and_list(&mut self, key: Key, record: T, note: Note, stamp: Stamp) {
-        let buffer = &mut self.buffers[key];
-        let was_idle = buffer.is_idle();
-        let was_full = buffer.amount().reaches(self.limit);
-        if !buffer.set_grown(true) {
-            self.grown.push(key);
-        }
-        buffer.push(record, note, stamp, self.limit);
+        let was_idle = self.buffers[key].is_idle();
+        let was_full = self.is_full(key);
+        self.note_growth(key);
+        self.buffers[key].push(record, note, stamp, self.limit);
         self.idle -= usize::from(was_idle);
-        if was_idle || was_full != buffer.amount().reaches(self.limit) {
+        if was_idle || was_full != self.is_full(key) {
             self.list(key);
+        }
+    }
+
+    fn note_growth(&mut self, key: Key) {
+        if !self.buffers[key].set_grown(true) {
+            self.grown.push(key);
         }
     }
 
     /// Puts a key where it belongs, if it is free and has records.
     fn list(&mut self, key: Key) {
-        let buffer = &mut self.buffers[key];
-        let Some(oldest) = buffer.offer() else {
+        let Some(oldest) = self.buffers[key].offer() else {
             return;
         };
         self.by_age.insert(oldest, key);
-        if buffer.amount().reaches(self.limit) {
+        if self.is_full(key) {
             self.full.insert(oldest, key);
-        }
-        if !buffer.set_grown(true) {
-            self.grown.push(key);
+        } else {
+            self.note_growth(key);
         }
     }
 
@@ -98,13 +107,13 @@ impl<T> Schedule<T> {
         self.list(key);
     }
 
-    pub(super) fn set_limit(&mut self, limit: Amount) {
-        if std::mem::replace(&mut self.limit, limit) != limit {
-            self.buffers.values_mut().for_each(Buffer::end_quiet);
-            self.full.clear();
-            for key in std::mem::take(&mut self.by_age).into_values() {
-                self.list(key);
-            }
+    pub(super) fn set_limits(&mut self, limit: Amount, full_at: Amount) {
+        if mem::replace(&mut self.limit, limit) == limit {
+            return;
+        }
+        self.full_at = full_at;
+        while let Some(largest) = self.fullest().filter(|top| top.amount.reaches(full_at)) {
+            self.full.insert(largest.oldest, largest.key);
         }
     }
 
@@ -112,35 +121,46 @@ impl<T> Schedule<T> {
         self.by_age.values().next().copied()
     }
 
-    pub(super) fn oldest_full(&self) -> Option<Key> {
-        self.full.values().next().copied()
-    }
-
-    /// The free key that comes nearest to a full batch, or goes furthest beyond one.
-    pub(super) fn largest(&mut self) -> Option<Key> {
-        self.update_ranks();
-        while let Some(&top) = self.ranks.peek() {
-            if rank(&self.buffers, top.2, self.limit) == Some(top) {
-                return Some(top.2);
+    pub(super) fn oldest_full(&mut self) -> Option<Key> {
+        loop {
+            let &key = self.full.values().next()?;
+            if self.is_full(key) {
+                return Some(key);
             }
-            self.ranks.pop();
+            self.full.pop_first();
+            self.note_growth(key);
         }
-        None
     }
 
-    /// The least that has to be sorted before a free key can have a full batch.
+    /// The free key that comes nearest to a full batch, if `oldest_full` has found none.
+    pub(super) fn largest(&mut self) -> Option<Key> {
+        self.fullest().map(|largest| largest.key)
+    }
+
+    /// The least that has to be sorted before a free key can be full, if none is.
     pub(super) fn short_of_full(&mut self) -> Amount {
-        let largest = self.largest().map(|key| self.buffers[key].amount());
-        let fullness = largest.map_or(0, |amount| fullness(amount, self.limit));
-        let part = |other: u64| u64::try_from(fullness / u128::from(other)).unwrap_or(u64::MAX);
-        let most = Amount::new(part(self.limit.bytes), part(self.limit.count));
+        let amounts = self.leaders().map(|leader| leader.amount);
+        let most = amounts.fold(Amount::ZERO, Amount::max);
         (self.limit - most).max(Amount::new(1, 1))
+    }
+
+    fn fullest(&mut self) -> Option<Standing> {
+        let limit = self.limit;
+        self.leaders().max_by_key(|leader| leader.fullness(limit))
+    }
+
+    fn leaders(&mut self) -> impl Iterator<Item = Standing> {
+        self.update_ranks();
+        let (buffers, full) = (&self.buffers, &self.full);
+        let is_ranked = |standing: &Standing| !full.contains_key(&standing.oldest);
+        self.ranks
+            .leaders(move |key| standing(buffers, key).filter(is_ranked))
     }
 
     fn update_ranks(&mut self) {
         for key in self.grown.drain(..) {
             self.buffers[key].set_grown(false);
-            self.ranks.extend(rank(&self.buffers, key, self.limit));
+            self.ranks.extend(standing(&self.buffers, key));
         }
         if self.ranks.len() > 4 * self.by_age.len() {
             self.rebuild_ranks();
@@ -148,9 +168,10 @@ impl<T> Schedule<T> {
     }
 
     fn rebuild_ranks(&mut self) {
+        self.ranks = Ranks::default();
         let keys = self.by_age.values();
-        let ranks = keys.filter_map(|&key| rank(&self.buffers, key, self.limit));
-        self.ranks = ranks.collect();
+        self.ranks
+            .extend(keys.filter_map(|&key| standing(&self.buffers, key)));
     }
 
     /// Takes a batch from a free key that has records. The key is then out.
@@ -178,7 +199,8 @@ impl<T> Schedule<T> {
     }
 
     pub(super) fn notes_mut(&mut self) -> impl Iterator<Item = &mut Note> {
-        self.buffers.values_mut().flat_map(Buffer::notes_mut)
+        let buffers = self.buffers.values_mut();
+        buffers.flat_map(|buffer| buffer.notes_mut())
     }
 
     pub(super) fn take_all(&mut self) -> Vec<(T, Note)> {
@@ -194,13 +216,11 @@ impl<T> Schedule<T> {
     }
 }
 
-/// The larger of the two parts of `limit` that `amount` fills, times both limits.
-fn fullness(amount: Amount, limit: Amount) -> u128 {
-    let times = |one: u64, other: u64| u128::from(one) * u128::from(other);
-    times(amount.count, limit.bytes).max(times(amount.bytes, limit.count))
-}
-
-fn rank<T>(buffers: &List<Buffer<T>>, key: Key, limit: Amount) -> Option<Rank> {
-    let oldest = buffers[key].offer()?;
-    Some((fullness(buffers[key].amount(), limit), Reverse(oldest), key))
+/// Only a free key that has records has one.
+fn standing<T>(buffers: &List<Box<Buffer<T>>>, key: Key) -> Option<Standing> {
+    Some(Standing {
+        oldest: buffers[key].offer()?,
+        amount: buffers[key].amount(),
+        key,
+    })
 }

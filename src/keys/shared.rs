@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::pace::Pace;
 use crate::amount::Amount;
 use crate::list::Key;
+use crate::sys::Instant;
 use crate::wait::Deadline;
 
 /// The free keys, as the last sort has left them.
@@ -37,6 +39,9 @@ pub(crate) struct Keys {
     /// The keys that have become free since the last sort began.
     freed: Vec<Key>,
     is_sorting: bool,
+    pace: Pace,
+    /// When consumers sort next, while they go by the clock.
+    next_look: Option<Deadline>,
 }
 
 impl Keys {
@@ -50,11 +55,20 @@ impl Keys {
     }
 
     pub(crate) fn alarm(&self) -> Deadline {
-        self.summary.alarm
+        let next_look = self.next_look.unwrap_or(Deadline::Never);
+        self.summary.alarm.min(next_look)
     }
 
-    pub(crate) fn short_of_full(&self) -> Amount {
-        self.summary.short_of_full
+    pub(crate) fn next_look(&self) -> Option<Deadline> {
+        self.next_look
+    }
+
+    /// So much in the ring wakes a consumer.
+    pub(crate) fn wake_at(&self) -> Amount {
+        match self.next_look {
+            Some(_) => Amount::UNLIMITED,
+            None => self.summary.short_of_full,
+        }
     }
 
     /// Has the next poll sort, because the limits or the buffers have changed.
@@ -78,6 +92,10 @@ impl Keys {
         self.is_sorting = false;
         self.summary = summary;
         self.summary.has_work |= is_invalid;
+    }
+
+    pub(crate) fn set_pace(&mut self, now: Instant, has_popped: bool, has_batch: bool) {
+        self.next_look = self.pace.after_sort(now, has_popped, has_batch);
     }
 
     pub(crate) fn add_part(&mut self, key: Key, offset: u64) {

@@ -22,8 +22,6 @@ pub(crate) struct Demand {
     /// The records before this position are due.
     pub(crate) due_until: u64,
     pub(crate) lacks_room: bool,
-    /// This is false under a dispatch interval.
-    pub(crate) is_full_due: bool,
 }
 
 /// The records in the ring, as a consumer has found them under the lock.
@@ -54,9 +52,10 @@ impl<T> Sorter<T> {
         }
     }
 
-    /// Learns what has changed under the lock: which keys are `freed`, and the `limit` of a batch.
-    pub(crate) fn catch_up(&mut self, freed: Vec<Key>, limit: Amount) {
-        self.schedule.set_limit(limit);
+    /// Learns what has changed under the lock: which keys are `freed`, the `limit` of a batch, and
+    /// the amount that makes a key due.
+    pub(crate) fn catch_up(&mut self, freed: Vec<Key>, limit: Amount, full_at: Amount) {
+        self.schedule.set_limits(limit, full_at);
         freed.into_iter().for_each(|key| self.schedule.free(key));
     }
 
@@ -70,7 +69,8 @@ impl<T> Sorter<T> {
     ) -> (Amount, thread::Result<()>) {
         let mut popped = Amount::ZERO;
         while popped.count < arrivals.count {
-            if !arrivals.are_ripe && self.overdue(demand).is_none() && self.full(demand).is_some() {
+            let needs_all = arrivals.are_ripe || self.overdue(demand).is_some();
+            if !needs_all && self.schedule.oldest_full().is_some() {
                 break;
             }
             let mut position = arrivals.first + popped.count;
@@ -135,13 +135,9 @@ impl<T> Sorter<T> {
         (position < demand.due_until || due_at.is_due_at(demand.now)).then_some(key)
     }
 
-    fn full(&self, demand: &Demand) -> Option<Key> {
-        self.schedule.oldest_full().filter(|_| demand.is_full_due)
-    }
-
     /// Takes a batch from the key that is due, if there is one.
     pub(crate) fn take_due(&mut self, demand: &Demand) -> Option<(Key, Taken<T>)> {
-        let key = match self.overdue(demand).or_else(|| self.full(demand)) {
+        let key = match self.overdue(demand).or_else(|| self.schedule.oldest_full()) {
             Some(key) => key,
             None if demand.lacks_room => self.schedule.largest()?,
             None => return None,
@@ -156,8 +152,9 @@ impl<T> Sorter<T> {
             summary.oldest = Some(position);
             summary.alarm = due_at;
         }
-        summary.has_work =
-            has_more || self.full(demand).is_some() || summary.alarm.is_due_at(demand.now);
+        summary.has_work = has_more
+            || self.schedule.oldest_full().is_some()
+            || summary.alarm.is_due_at(demand.now);
         if !summary.has_work {
             summary.short_of_full = self.schedule.short_of_full();
         }
@@ -169,10 +166,8 @@ impl<T> Sorter<T> {
         self.schedule.notes_mut()
     }
 
-    /// Takes all records, in order.
+    /// Takes all records, in no order.
     pub(crate) fn take_all(&mut self) -> Vec<(T, Note)> {
-        let mut all = self.schedule.take_all();
-        all.sort_unstable_by_key(|(_, note)| note.position);
-        all
+        self.schedule.take_all()
     }
 }

@@ -62,13 +62,16 @@ struct Outside<T> {
 }
 
 impl<T> Outside<T> {
-    /// They are in a vector with room for so many `more`.
+    /// They are in the order of the stream, in a vector with room for so many `more`.
     fn into_records(self, more: u64) -> Vec<T> {
-        let returned = self.returned.iter().map(|batch| batch.records.len());
-        let len = returned.sum::<usize>() + self.sorted.len() + more as usize;
-        let mut records = Vec::with_capacity(len);
-        records.extend(self.returned.into_iter().flat_map(|batch| batch.records));
-        records.extend(self.sorted.into_iter().map(|(record, _)| record));
+        let sorted = self.sorted.into_iter();
+        let mut all = Vec::from_iter(sorted.map(|(record, note)| (note.position, record)));
+        for batch in self.returned {
+            all.extend(batch.positions.iter().zip(batch.records));
+        }
+        all.sort_unstable_by_key(|&(position, _)| position);
+        let mut records = Vec::with_capacity(all.len() + more as usize);
+        records.extend(all.into_iter().map(|(_, record)| record));
         records
     }
 }

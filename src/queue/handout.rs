@@ -76,26 +76,25 @@ impl<T> Handout<T> {
     }
 
     /// Sends back, in batches, what is beyond `limit`.
-    pub(super) fn trim_to(&mut self, limit: Amount) {
-        let Some(origin) = &self.origin else {
-            return;
-        };
+    pub(super) fn trimmed_to(self, limit: Amount) -> Self {
+        let mut whole = Unseen(self);
         let mut starts = Vec::new();
-        let mut filled = Amount::ZERO;
-        for (index, record) in self.contents.records.iter().enumerate() {
-            let next = Amount::one(origin.sizer.size(record));
-            if filled.room_for(next, limit).is_none() {
-                starts.push(index);
-                filled = Amount::ZERO;
+        if let Some(origin) = &whole.0.origin {
+            let mut filled = Amount::ZERO;
+            for (index, record) in whole.0.contents.records.iter().enumerate() {
+                let next = Amount::one(origin.sizer.size(record));
+                if filled.room_for(next, limit).is_none() {
+                    starts.push(index);
+                    filled = Amount::ZERO;
+                }
+                filled += next;
             }
-            filled += next;
         }
         // From the back, each record is moved once. They go back from the front, to stay in order.
-        let split = |&start: &usize| self.split_off(Pick::From(start));
+        let split = |&start: &usize| Unseen(whole.0.split_off(Pick::From(start)));
         let parts = Vec::from_iter(starts.iter().rev().map(split));
-        for mut part in parts.into_iter().rev() {
-            part.send_back(Deadline::Passed);
-        }
+        parts.into_iter().rev().for_each(drop);
+        mem::replace(&mut whole.0, Self::empty(0, 0))
     }
 
     /// Has the batch handed out again after `delay`, if it still has its claim.
@@ -123,6 +122,15 @@ impl<T> Drop for Handout<T> {
             let _abandon = Abandon(self.claim.take());
             origin.recycle(mem::take(&mut self.contents.records));
         }
+    }
+}
+
+/// A batch that no consumer has seen since it came back. It goes back even if the sizer panics.
+struct Unseen<T>(Handout<T>);
+
+impl<T> Drop for Unseen<T> {
+    fn drop(&mut self) {
+        self.0.send_back(Deadline::Passed);
     }
 }
 

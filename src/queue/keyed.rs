@@ -5,6 +5,7 @@ use std::panic::resume_unwind;
 use super::backlog;
 use super::handout::Handout;
 use super::parts::Queue;
+use crate::amount::Amount;
 use crate::delivery::Settlement;
 use crate::keys::{Arrivals, Demand};
 use crate::state::{Claim, Locked, State};
@@ -58,7 +59,11 @@ pub(super) fn sort<T>(
             state.due_until()
         },
         lacks_room: state.lacks_room() || (has_ticks && is_full),
-        is_full_due: !has_ticks,
+    };
+    let full_at = if has_ticks {
+        Amount::UNLIMITED
+    } else {
+        limits.batch()
     };
     let arrivals = Arrivals {
         first: state.progress.taken(),
@@ -71,22 +76,23 @@ pub(super) fn sort<T>(
 
     let turn = state.take_turn();
     let mut sorter = sorter.lock();
-    sorter.catch_up(freed, limits.batch());
+    sorter.catch_up(freed, limits.batch(), full_at);
     let (popped, outcome) = sorter.sort(&queue.store, &arrivals, &demand);
     let has_more = popped.count < queued.count;
     let may_take = outcome.is_ok();
-    let taken = may_take.then(|| sorter.take_due(&demand));
+    let taken = may_take.then(|| sorter.take_due(&demand)).flatten();
     let summary = sorter.summary(&demand, has_more);
     drop(sorter);
     let mut state = turn.end();
 
     state.keys.end_sort(summary);
+    state.keys.set_pace(now, popped.count > 0, taken.is_some());
     state.capacity.sort(popped);
     state.progress.take(popped.count, Settlement::Scattered);
     state
         .linger
         .advance(arrivals.first + popped.count, observation);
-    let sorted = match taken.flatten() {
+    let sorted = match taken {
         Some((key, mut batch)) => {
             let shared = &queue.shared;
             let positions = batch.contents.positions.clone();

@@ -47,7 +47,7 @@ impl<T> Origin<T> {
         let offset = batch.positions.first();
         // The queue may be over its limit now, so no lane may use the rest of its lease.
         state.leases.revoke_all();
-        state.capacity.charge_returned(batch.positions.len());
+        state.capacity.charge_returned(claim.return_charge());
         let key = claim.key();
         if key.is_none_or(|key| state.keys.return_part(key, offset, not_before)) {
             state.returns.schedule(offset, not_before);
@@ -66,7 +66,7 @@ impl<T> Origin<T> {
     pub(super) fn lose_returned(&self, state: &mut State, loss: Loss) -> Vec<Contents<T>> {
         let returned = std::mem::take(&mut *self.returned.lock());
         let batches = Vec::from_iter(returned.into_values().map(|(batch, claim)| {
-            state.capacity.release_returned(batch.positions.len());
+            state.capacity.release_returned(claim.return_charge());
             claim.give_up(state, &Fate::Lost(loss));
             batch
         }));

@@ -76,6 +76,7 @@ struct PollOp<'q, T> {
     recall: Option<Recall>,
     yields: Yields,
     patience: Patience,
+    has_sorted: bool,
 }
 
 impl<'q, T> PollOp<'q, T> {
@@ -93,6 +94,7 @@ impl<'q, T> PollOp<'q, T> {
             recall: None,
             yields,
             patience: Patience::default(),
+            has_sorted: false,
         }
     }
 
@@ -206,7 +208,11 @@ impl<'q, T> PollOp<'q, T> {
     fn plan_by_key(&mut self, state: &mut State, now: Instant) -> Plan {
         let has_records = state.capacity.has_records();
         let timer = has_records.then(|| keyed::timer(self.queue, state, now));
-        let is_ripe = timer.is_some_and(|timer| timer.is_due_at(now));
+        // Pacing holds back wakes only, so each poll looks once for itself.
+        let is_look = |next_look: Deadline| !self.has_sorted || next_look.is_due_at(now);
+        let is_paced =
+            has_records && !state.keys.has_work() && state.keys.next_look().is_some_and(is_look);
+        let is_ripe = is_paced || timer.is_some_and(|timer| timer.is_due_at(now));
         let has_ticks = self.queue.settings().dispatch_interval.is_some();
         let takes_any = self.deadline.is_due_at(now) && !has_ticks;
         let has_due_key = state.has_due_key() || state.keys.alarm().is_due_at(now);
@@ -226,6 +232,7 @@ impl<'q, T> PollOp<'q, T> {
 
     fn sort(&mut self, mut state: Locked<'q>, now: Instant, takes_any: bool) -> Sorted<T> {
         self.leave(&mut state);
+        self.has_sorted = true;
         keyed::sort(self.queue, state, now, takes_any)
     }
 

@@ -10,23 +10,23 @@ pub(super) fn take<T>(queue: &Queue<T>, mut state: Locked<'_>) -> Option<Handout
     let (contents, claim) = queue.origin.take_due(&mut state)?;
     let whole = Amount::new(contents.positions.len(), contents.size as u64);
     let limit = state.capacity.limits().batch();
-    let mut handout = Handout::new(contents, claim, &queue.origin);
+    let charge = claim.return_charge();
+    let handout = Handout::new(contents, claim, &queue.origin);
     if whole.count == 1 || whole.within(limit) {
-        state.capacity.release_returned(whole.count);
-    } else {
-        // Splitting runs the sizer, and so needs the lock released.
-        drop(state);
-        let _slots = Slots(&queue.shared, whole.count);
-        handout.trim_to(limit);
+        state.capacity.release_returned(charge);
+        return Some(handout);
     }
-    Some(handout)
+    // Splitting runs the sizer, and so needs the lock released.
+    drop(state);
+    let _charge = Charge(&queue.shared, charge);
+    Some(handout.trimmed_to(limit))
 }
 
-/// The slots of a batch that is being split. They stay charged until its other parts are back, so
-/// that no producer gets their room and the stream does not end.
-struct Slots<'s>(&'s Shared, u64);
+/// The room of a batch that is being split. It stays charged until the other parts are back, so
+/// that no producer gets it and the stream does not end.
+struct Charge<'s>(&'s Shared, Amount);
 
-impl Drop for Slots<'_> {
+impl Drop for Charge<'_> {
     fn drop(&mut self) {
         self.0.lock().capacity.release_returned(self.1);
     }

@@ -113,6 +113,12 @@ impl Claim {
         self.key
     }
 
+    /// The room that the batch takes again if it comes back. An acknowledged one never gave up its bytes.
+    pub(crate) fn return_charge(&self) -> Amount {
+        let is_held = self.shared.settings().acknowledged;
+        Amount::new(self.positions.len(), if is_held { 0 } else { self.bytes })
+    }
+
     pub(crate) fn may_return(&self) -> bool {
         self.may_return
     }
@@ -160,7 +166,7 @@ impl Claim {
                 state.returns.schedule(offset, not_before);
             }
         }
-        if !state.capacity.has_records() {
+        if !state.capacity.has_records() && state.capacity.sorted().count == 0 {
             state.readiness.note_release();
         }
     }

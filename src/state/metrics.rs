@@ -73,7 +73,7 @@ impl Shared {
     pub(crate) fn len(&self) -> usize {
         let (state, records) = self.count_records();
         let records = records + state.capacity.sorted();
-        saturating_usize(records.count + state.capacity.returned())
+        saturating_usize(records.count + state.capacity.returned().count)
     }
 
     pub(crate) fn metrics(&self) -> Metrics {
@@ -83,11 +83,11 @@ impl Shared {
         let totals = state.progress.totals(sorted.count);
         let limits = state.capacity.limits();
         let capacity = limits.queue().count;
-        let waiting = records.count + sorted.count + state.capacity.returned();
-        let bytes = (records + sorted).bytes.saturating_add(gauges.held_bytes);
+        let waiting = records + sorted + state.capacity.returned();
+        let bytes = waiting.bytes.saturating_add(gauges.held_bytes);
         Metrics {
             total_capacity: saturating_usize(capacity),
-            remaining_capacity: saturating_usize(capacity.saturating_sub(waiting)),
+            remaining_capacity: saturating_usize(capacity.saturating_sub(waiting.count)),
             max_queue_size_in_bytes: limits.queue_bytes().map_or(0, saturating_usize),
             current_queue_size_in_bytes: saturating_usize(bytes),
             held_bytes: saturating_usize(gauges.held_bytes),

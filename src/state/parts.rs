@@ -80,7 +80,7 @@ impl State {
         let limits = self.capacity.limits();
         match self.settings.dispatch_interval {
             Some(_) => (limits.queue() - self.capacity.sorted()).max(Amount::new(1, 1)),
-            None if self.settings.has_keys => limits.batch().min(self.keys.short_of_full()),
+            None if self.settings.has_keys => limits.batch().min(self.keys.wake_at()),
             None => limits.batch(),
         }
     }
@@ -159,8 +159,8 @@ impl State {
     }
 
     fn may_have_more(&self) -> bool {
-        let outside_ring = self.capacity.sorted().count + self.capacity.returned();
-        self.capacity.has_records() || outside_ring > 0 || self.returns.are_possible()
+        let outside_ring = self.capacity.sorted() + self.capacity.returned();
+        self.capacity.has_records() || outside_ring.count > 0 || self.returns.are_possible()
     }
 
     /// Whether a key is due, or only a sort can tell.

@@ -134,3 +134,35 @@ async fn delays_run_on_the_paused_clock_and_reach_tasks_that_already_wait() {
         worker.await.unwrap();
     }
 }
+
+#[test]
+fn a_retried_batch_takes_its_bytes_again_on_a_queue_that_is_not_acknowledged() {
+    let (producer, consumer) = by_bytes(10).build().unwrap();
+    fill(&producer, [4, 4]);
+    consumer.try_poll().unwrap().retry_after(Duration::ZERO);
+    assert_eq!(producer.metrics().current_queue_size_in_bytes, 8);
+    assert_eq!(room(&producer, 1), 2);
+    assert_eq!(poll(&consumer), [4, 4]);
+    assert_eq!(room(&producer, 1), 8);
+}
+
+#[test]
+fn a_sizer_that_panics_while_a_retried_batch_is_split_loses_nothing() {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    // Four calls are for the enqueues, four find the parts, and three size them.
+    for fatal in 4..11 {
+        let calls = AtomicUsize::new(0);
+        let sizer = move |_: &usize| match calls.fetch_add(1, Relaxed) {
+            call if call == fatal => crate::common::panic_quietly(),
+            _ => 1,
+        };
+        let (producer, consumer) = by_count(4, 4).sizer(sizer).build().unwrap();
+        fill(&producer, 0..4);
+        due(&consumer).retry_after(Duration::ZERO);
+        consumer.limits().set_max_batch_size(1).unwrap();
+        assert!(panics(|| consumer.poll()));
+        let parts = take(&consumer).map(|part| (part.to_vec(), part.attempt()));
+        assert_eq!(parts, [0, 1, 2, 3].map(|row| (vec![row], 2)));
+    }
+}

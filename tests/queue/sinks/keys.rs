@@ -190,7 +190,7 @@ fn sorted_records_meet_a_drain_a_failure_and_the_last_consumer() {
         let flush = Task::waiting(producer.flush_async());
         tickets.push(producer.enqueue_tracked(400).unwrap());
         match end {
-            "drain" => assert_eq!(consumer.drain(), [100, 101, 300, 102, 200, 400]),
+            "drain" => assert_eq!(consumer.drain(), [300, 100, 101, 102, 200, 400]),
             "fail" => consumer.fail("gone"),
             _ => drop(consumer),
         }
@@ -347,4 +347,52 @@ async fn each_key_is_due_when_its_oldest_record_has_waited_the_interval_or_meets
             }
         }
     }
+}
+
+#[test]
+fn a_refusal_outlasts_the_acknowledgement_of_another_key() {
+    let (producer, consumer) = keyed(4, 3).build().unwrap();
+    fill(&producer, [100, 101, 102]);
+    let out = due(&consumer);
+    fill(&producer, [200, 201, 300, 400]);
+    assert!(Task::new(consumer.poll_async()).poll().is_pending());
+    assert!(producer.try_enqueue(500).is_err());
+    out.ack();
+    assert_eq!(acked(&consumer), [200, 201]);
+}
+
+#[test]
+fn each_batch_follows_limits_that_go_up_and_down() {
+    let (producer, consumer) = keyed(100, 4).build().unwrap();
+    fill(&producer, (100..116).chain(200..203));
+    let mut next = 100;
+    for size in [4, 1, 6, 5] {
+        consumer.limits().set_max_batch_size(size).unwrap();
+        assert_eq!(acked(&consumer), Vec::from_iter(next..next + size));
+        next += size;
+    }
+    assert!(Task::new(consumer.poll_async()).poll().is_pending());
+    consumer.limits().set_max_batch_size(3).unwrap();
+    assert_eq!(acked(&consumer), [200, 201, 202]);
+}
+
+#[cfg(feature = "tokio")]
+#[tokio::test(start_paused = true)]
+async fn a_key_that_is_one_short_does_not_make_each_record_wake_a_consumer() {
+    let (producer, consumer) = keyed(10_000, 100).on_tokio().build().unwrap();
+    fill(&producer, 0..99);
+    let mut sleeper = Task::waiting(consumer.next_batch_async());
+    let mut wakes = 0;
+    for key in 1..=2000 {
+        producer.try_enqueue(key * 100).unwrap();
+        if sleeper.is_woken() {
+            wakes += 1;
+            assert!(sleeper.poll().is_pending());
+        }
+    }
+    // Some come before the pace sets in, and then two for each batch of records in the ring.
+    assert!(wakes < 150, "{wakes} wakes");
+    producer.try_enqueue(99).unwrap();
+    tokio::time::sleep(Duration::from_millis(2)).await;
+    assert_eq!(sleeper.finish().unwrap().len(), 100);
 }
