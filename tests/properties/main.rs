@@ -33,7 +33,8 @@ fn check<S: Strategy>(config: ProptestConfig, values: S, property: impl Fn(S::Va
 
 /// Compares the queue with the model, on one thread.
 fn compare(share_of_cases: u32, mix: Mix) {
-    let steps = prop::collection::vec(steps::step(mix), 0..60);
+    let most = if mix.parts { 100 } else { 60 };
+    let steps = prop::collection::vec(steps::step(mix), 0..most);
     check(
         config(share_of_cases),
         (steps::settings(mix), steps),
@@ -47,6 +48,8 @@ const FIXED: Mix = Mix {
     lanes: false,
     waiters: false,
     limits: false,
+    parts: false,
+    keys: false,
     scale: 1,
 };
 
@@ -95,6 +98,57 @@ fn so_do_lanes_among_plain_producers() {
                 waiters: true,
                 limits: true,
                 ..lanes
+            },
+        );
+    }
+}
+
+const PARTS: Mix = Mix {
+    parts: true,
+    limits: true,
+    ..FIXED
+};
+const KEYS: Mix = Mix {
+    keys: true,
+    ..PARTS
+};
+
+#[test]
+fn parts_and_delayed_batches_each_have_their_own_fate() {
+    compare(12, PARTS);
+}
+
+#[test]
+fn so_they_have_among_waiters_and_lanes() {
+    for (lanes, scale) in [(false, 1), (true, 1), (true, 40)] {
+        compare(
+            2,
+            Mix {
+                waiters: true,
+                lanes,
+                scale,
+                ..PARTS
+            },
+        );
+    }
+}
+
+#[test]
+fn keys_leave_when_due_in_order_and_one_batch_at_a_time() {
+    compare(16, KEYS);
+    compare(2, Mix { scale: 40, ..KEYS });
+}
+
+#[test]
+fn so_keys_do_among_waiters_and_lanes() {
+    for (lanes, scale) in [(false, 1), (true, 1), (true, 40)] {
+        compare(
+            3,
+            Mix {
+                waiters: true,
+                lanes,
+                scale,
+                ..KEYS
             },
         );
     }

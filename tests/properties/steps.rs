@@ -4,10 +4,12 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::strategy::Union;
 
-use crate::model::{Fate, Limits, Settings};
+use crate::model::{Fate, Limits, NEVER, Settings};
 
 pub const LANES: usize = 3;
 pub const HANDLES: usize = 2;
+/// Only tokio's clock can be moved. Without it, a delay is zero or has no end.
+const CAN_SLEEP: bool = cfg!(feature = "tokio");
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -50,6 +52,11 @@ pub enum Step {
         marked: bool,
     },
     Fork(Index),
+    Split(Index, Pick),
+    /// With a delay in seconds.
+    Retry(Index, u64),
+    /// Lets so many seconds pass.
+    Sleep(u64),
     /// On one of the handles, with a timeout of zero.
     Flush(usize),
     /// On a new handle, for as long as it takes.
@@ -62,6 +69,15 @@ pub enum Step {
     Close,
     Fail,
     SinkFails,
+}
+
+/// The records that are split off a batch.
+#[derive(Clone, Copy, Debug)]
+pub enum Pick {
+    /// Those from an index on, which may be past the end.
+    From(Index),
+    /// Those whose bit is set, by their index modulo 8.
+    Where(u8),
 }
 
 #[derive(Clone, Debug)]
@@ -86,11 +102,17 @@ pub struct Mix {
     pub lanes: bool,
     pub waiters: bool,
     pub limits: bool,
+    /// Splits and retries.
+    pub parts: bool,
+    pub keys: bool,
     /// Multiplies limits and counts. Only a large queue gives lanes a lease to speak of.
     pub scale: usize,
 }
 
-pub fn settings(Mix { scale, .. }: Mix) -> impl Strategy<Value = Settings> {
+pub fn settings(mix: Mix) -> impl Strategy<Value = Settings> {
+    let Mix {
+        scale, keys, parts, ..
+    } = mix;
     let bytes = || Union::new_weighted(vec![(1, 0..1), (3, scale..40 * scale)]);
     let limits = (scale..12 * scale, 1..8 * scale, bytes(), bytes());
     let limits = limits.prop_map(|(capacity, batch, bytes, batch_bytes)| Limits {
@@ -103,14 +125,28 @@ pub fn settings(Mix { scale, .. }: Mix) -> impl Strategy<Value = Settings> {
             batch_bytes.min(bytes)
         },
     });
-    let settings = (limits, 0..4, any::<bool>(), prop::bool::weighted(0.2));
-    settings.prop_map(|(limits, delivery, backlog_first, dispatch)| Settings {
+    let interval = Union::new_weighted(vec![(3, NEVER..=NEVER), (1, 1..=6)]);
+    let by_key = (1..6usize, interval).prop_map(move |by_key| keys.then_some(by_key));
+    let settings = (
         limits,
-        acknowledged: delivery >= 2,
-        redeliver: delivery == 3,
-        backlog_first,
-        dispatch,
-    })
+        0..4,
+        any::<bool>(),
+        prop::bool::weighted(0.2),
+        by_key,
+    );
+    settings.prop_map(
+        move |(limits, delivery, backlog_first, dispatch, by_key)| Settings {
+            limits,
+            acknowledged: delivery >= 2 || by_key.is_some(),
+            redeliver: delivery == 3 || (delivery == 2 && by_key.is_some()),
+            backlog_first,
+            dispatch,
+            keys: by_key.map(|(keys, _)| keys),
+            interval: by_key
+                .filter(|_| CAN_SLEEP && parts)
+                .map_or(NEVER, |(_, interval)| interval),
+        },
+    )
 }
 
 pub fn step(mix: Mix) -> impl Strategy<Value = Step> {
@@ -170,6 +206,20 @@ pub fn step(mix: Mix) -> impl Strategy<Value = Step> {
             Union::new([Just(Step::Fail), Just(Step::SinkFails)]).boxed(),
         ),
     ];
+    if mix.parts {
+        let pick = prop_oneof![
+            any::<Index>().prop_map(Pick::From),
+            any::<u8>().prop_map(Pick::Where)
+        ];
+        let split = (any::<Index>(), pick).prop_map(|(which, pick)| Step::Split(which, pick));
+        let longest = if CAN_SLEEP { 4 } else { 0 };
+        let delay = Union::new_weighted(vec![(4, 0..=0), (6, 0..=longest), (1, NEVER..=NEVER)]);
+        let retry = (any::<Index>(), delay).prop_map(|(which, delay)| Step::Retry(which, delay));
+        steps.extend([(35, split.boxed()), (25, retry.boxed())]);
+        if CAN_SLEEP {
+            steps.push((15, (1..=3u64).prop_map(Step::Sleep).boxed()));
+        }
+    }
     if mix.lanes {
         steps.push((3, (1..=LANES).prop_map(Step::ReplaceLane).boxed()));
         steps.push((8, Just(Step::Gauges).boxed()));

@@ -6,12 +6,14 @@ use change_event_queue::PollError;
 
 use super::delivering::Out;
 use super::*;
+use crate::model::{Demand, NEVER};
 
 pub(super) type Polled = Result<Batch<Record>, PollError>;
 
 impl Pair {
-    fn is_due(&self) -> Promise {
-        self.model.is_due(self.blocked() > 0)
+    fn demand(&self, takes_any: bool) -> Demand {
+        let blocked = self.blocked() > 0;
+        Demand { blocked, takes_any }
     }
 
     fn has_ended(&self) -> Promise {
@@ -21,12 +23,16 @@ impl Pair {
 
     /// Whether a waiting poll has its answer.
     fn is_ready(&self) -> Promise {
-        self.is_due().max(self.has_ended())
+        self.model.is_due(self.demand(false)).max(self.has_ended())
     }
 
     pub(super) fn new_poll(&self) -> Task<'static, Polled> {
         let consumer = self.consumer.clone();
-        Task::new(async move { consumer.poll_async().await })
+        // Only the interval of a key makes this return, and no timeout.
+        match self.model.settings.interval {
+            NEVER => Task::new(async move { consumer.poll_async().await }),
+            _ => Task::new(async move { consumer.poll_timeout_async(Duration::MAX).await }),
+        }
     }
 
     /// Gives the task back if it has to wait.
@@ -46,18 +52,17 @@ impl Pair {
             .as_ref()
             .is_ok_and(|batch| batch.is_empty() && batch.dropped() == 0);
         assert!(!empty, "a poll returned early with nothing");
-        self.compare_poll(polled);
+        self.compare_poll(polled, self.demand(false));
         None
     }
 
     pub(super) fn try_poll(&mut self) {
         let polled = self.consumer.try_poll();
-        let queued = Promise::new(self.model.len() > 0 && !self.model.settings.dispatch, false);
         if let Ok(batch) = &polled {
-            let promise = self.is_due().max(queued);
+            let promise = self.model.is_due(self.demand(true));
             assert!(promise.allows(!batch.is_empty()), "{promise:?}: {batch:?}");
         }
-        self.compare_poll(polled);
+        self.compare_poll(polled, self.demand(true));
     }
 
     pub(super) fn check_idle_poll(&self) {
@@ -68,7 +73,7 @@ impl Pair {
         );
     }
 
-    fn compare_poll(&mut self, polled: Polled) {
+    fn compare_poll(&mut self, polled: Polled, demand: Demand) {
         let (ended, unreported) = (self.has_ended(), self.drops - self.drops_reported);
         let model = &mut self.model;
         let reports_end = model.failed || unreported == 0;
@@ -83,10 +88,6 @@ impl Pair {
             ended.allows(false) || !reports_end,
             "{batch:?} after the end"
         );
-        let size = batch
-            .iter()
-            .fold(0usize, |sum, record| sum.saturating_add(record.size));
-        assert_eq!(batch.bytes(), size);
         let first_attempt = !batch.is_empty() && batch.attempt() == 1;
         // A batch that comes back repeats what it first reported.
         if batch.is_empty() || first_attempt {
@@ -96,17 +97,17 @@ impl Pair {
             self.drops_reported += batch.dropped();
         }
         if batch.is_empty() {
-            return assert_eq!(batch.offset(), model.taken() as u64);
+            // Records that are sorted by key count as before it, too.
+            let sorted = model.settings.keys.map_or(0, |_| model.len());
+            let offsets = model.taken()..=model.taken() + sorted;
+            return assert!(batch.bytes() == 0 && offsets.contains(&(batch.offset() as usize)));
         }
-        let index = model.take_batch(&batch);
-        let handout = &model.handouts[index];
-        assert_eq!(
-            (batch.offset(), batch.attempt()),
-            (handout.offset as u64, handout.attempts)
-        );
-        self.batches += u64::from(first_attempt);
-        if model.settings.acknowledged {
-            self.out.push((index, Out::Whole(batch)));
+        let index = model.take_batch(&batch, demand);
+        if first_attempt {
+            model.handouts[index].dropped = batch.dropped();
+            self.batches += 1;
         }
+        self.compare_batch(&batch, index);
+        self.out.push((index, Out::Whole(batch)));
     }
 }

@@ -73,10 +73,13 @@ impl Pair {
     pub(super) fn settle(&mut self, which: usize, fate: Fate, marked: bool) {
         let (index, out) = self.out.remove(which);
         match (fate, out) {
+            // Such a batch counted as delivered when it left.
+            (_, out) if !self.model.settings.acknowledged => {
+                self.model.settle(index, Fate::Delivered);
+                return drop(out);
+            }
             (Fate::Abandoned, Out::Whole(_)) if self.model.settings.redeliver && !marked => {
-                self.model.handouts[index].fate = Fate::Returned;
-                self.note_return(self.model.handouts[index].amount.0);
-                return;
+                return self.note_sent_back(index, 0);
             }
             (Fate::Abandoned, out) if marked => drop(out.into_receipt()),
             (Fate::Abandoned, out) => drop(out),
@@ -94,7 +97,7 @@ impl Pair {
                 .iter_mut()
                 .for_each(|(_, unreported)| *unreported = true);
             for flush in &mut self.flushes {
-                let covered = self.model.handouts[index].first_rank < flush.target;
+                let covered = self.model.handouts[index].has_any_before(flush.target);
                 flush.rejected = flush.rejected.max(Promise::new(covered, true));
             }
         }
@@ -103,9 +106,8 @@ impl Pair {
     fn check_flush(&self, verdict: Verdict, target: usize, rejected: Promise) {
         let model = &self.model;
         let covers = |fate| {
-            model
-                .with_fate(fate)
-                .any(|handout| handout.first_rank < target)
+            let mut handouts = model.handouts.iter();
+            handouts.any(|h| model.outcome(h) == fate && h.has_any_before(target))
         };
         let queued = model.queues_any_before(target) || covers(Fate::Returned);
         if covers(Fate::Abandoned) {
@@ -170,8 +172,8 @@ impl Pair {
             let handout = model
                 .handouts
                 .iter()
-                .rfind(|handout| handout.records.contains(record));
-            let expected = match handout.map(|handout| handout.fate) {
+                .rfind(|handout| handout.records().any(|own| own == record));
+            let expected = match handout.map(|handout| model.outcome(handout)) {
                 None | Some(Fate::Returned) if model.stranded => Verdict::Failed,
                 None | Some(Fate::Returned | Fate::Held) => Verdict::Waiting,
                 Some(Fate::Delivered) => Verdict::Done,

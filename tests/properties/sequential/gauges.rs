@@ -57,15 +57,11 @@ impl Pair {
 
         assert_eq!(metrics.enqueued_records, model.accepted as u64);
         assert_eq!(metrics.dequeued_records, model.taken() as u64);
-        let delivered = model.passed().iter().filter(|h| h.fate == Fate::Delivered);
-        assert_eq!(
-            metrics.delivered_records,
-            delivered.map(|h| h.amount.0 as u64).sum::<u64>()
-        );
+        model.check_delivered(metrics.delivered_records as usize);
         let rejected = model.with_fate(Fate::Rejected);
         assert_eq!(
             metrics.rejected_records,
-            rejected.map(|h| h.amount.0 as u64).sum::<u64>()
+            rejected.map(|h| h.places.len() as u64).sum::<u64>()
         );
         assert_eq!(
             (metrics.batches, metrics.dropped_records),
@@ -77,7 +73,6 @@ impl Pair {
         );
         assert_eq!(metrics.blocked_producers, self.blocked());
         assert_eq!(self.producer.failure().is_some(), model.failed);
-        let checkpoint = model.passed().iter().rposition(|handout| handout.marked);
-        assert_eq!(self.watermark.get(), checkpoint);
+        model.check_watermark(self.watermark.get());
     }
 }

@@ -1,8 +1,10 @@
 //! Takes the queue and the model through the same steps, and compares them after each.
 
+mod clock;
 mod consuming;
 mod delivering;
 mod gauges;
+mod parts;
 mod producing;
 mod waiting;
 
@@ -37,18 +39,21 @@ struct Pair {
     drops_reported: u64,
 }
 
-fn build(settings: Settings) -> (Producer<Record>, Consumer<Record>) {
-    let mut builder = Builder::new()
+fn build(builder: Builder<Record>, settings: Settings) -> (Producer<Record>, Consumer<Record>) {
+    let mut builder = builder
         .max_queue_size(settings.limits.capacity)
         .max_batch_size(settings.limits.batch)
         .max_queue_size_in_bytes(settings.limits.bytes)
         .max_batch_size_in_bytes(settings.limits.batch_bytes)
-        .poll_interval(Duration::MAX)
+        .poll_interval(clock::duration(settings.interval))
         .sizer(|record: &Record| record.size);
     if settings.redeliver {
         builder = builder.redeliver();
     } else if settings.acknowledged {
         builder = builder.acknowledged();
+    }
+    if settings.keys.is_some() {
+        builder = builder.batch_by(|record| record.key);
     }
     if settings.backlog_first {
         builder = builder.backlog_before_failure();
@@ -60,9 +65,23 @@ fn build(settings: Settings) -> (Producer<Record>, Consumer<Record>) {
 }
 
 pub fn compare(mix: Mix, settings: Settings, steps: Vec<Step>) {
-    let (producer, consumer) = build(settings);
+    if !mix.parts {
+        let sleep = |_| unreachable!("no step sleeps");
+        return compare_on(Builder::new(), &sleep, mix, settings, steps);
+    }
+    clock::with_clock(|builder, sleep| compare_on(builder, sleep, mix, settings, steps));
+}
+
+fn compare_on(
+    builder: Builder<Record>,
+    sleep: &dyn Fn(u64),
+    mix: Mix,
+    settings: Settings,
+    steps: Vec<Step>,
+) {
+    let (producer, consumer) = build(builder, settings);
     let mut pair = Pair {
-        model: Model::new(settings),
+        model: Model::new(settings, mix.lanes),
         mix,
         built_capacity: settings.limits.capacity,
         lanes: std::array::from_fn(|index| (producer.lane(), index + 1)),
@@ -81,7 +100,7 @@ pub fn compare(mix: Mix, settings: Settings, steps: Vec<Step>) {
         drops_reported: 0,
     };
     for step in steps {
-        pair.take(step);
+        pair.take(step, sleep);
         pair.check_waiters();
         pair.check_idle_poll();
         pair.check_flushes();
@@ -102,10 +121,15 @@ impl Pair {
     }
 
     fn record(&mut self, source: usize, size: usize) -> Record {
+        let (id, keys) = (self.new_id(), self.model.settings.keys.unwrap_or(1));
+        // Low keys are the busier ones.
+        let mut rng = fastrand::Rng::with_seed((id ^ size.rotate_left(16)) as u64);
+        let key = rng.usize(..keys).min(rng.usize(..keys));
         Record {
-            id: self.new_id(),
+            id,
             size,
             source,
+            key,
         }
     }
 
@@ -116,7 +140,7 @@ impl Pair {
             .collect()
     }
 
-    fn take(&mut self, step: Step) {
+    fn take(&mut self, step: Step, sleep: &dyn Fn(u64)) {
         match step {
             Step::TryEnqueue {
                 source,
@@ -143,13 +167,20 @@ impl Pair {
                 self.idle_poll = self.poll(task);
             }
             Step::Drain => self.model.drain(&self.consumer.drain()),
-            Step::Settle { .. } | Step::Fork(_) if self.out.is_empty() => {}
+            Step::Settle { .. } | Step::Fork(_) | Step::Split(..) | Step::Retry(..)
+                if self.out.is_empty() => {}
             Step::Settle {
                 which,
                 fate,
                 marked,
             } => self.settle(which.index(self.out.len()), fate, marked),
             Step::Fork(which) => self.fork(which.index(self.out.len())),
+            Step::Split(which, pick) => self.split(which.index(self.out.len()), pick),
+            Step::Retry(which, delay) => self.retry(which.index(self.out.len()), delay),
+            Step::Sleep(seconds) => {
+                self.model.now += seconds;
+                sleep(seconds);
+            }
             Step::Flush(handle) => self.flush(handle),
             Step::WaitForFlush => self.start_flush(),
             Step::Cut => {

@@ -1,0 +1,142 @@
+//! Checks the records that a poll or a drain returns, and follows it.
+
+use super::handouts::Place;
+use super::{Amount, Demand, Fate, Handout, Model, PLAIN, Promise, Queued, Record};
+
+impl Model {
+    /// Checks a batch that is not empty and returns the index of its handout.
+    pub fn take_batch(&mut self, records: &[Record], demand: Demand) -> usize {
+        match self.next_returned(records[0], |handout| self.is_due_again(handout)) {
+            Some(index) => self.take_again(index, records),
+            None => self.take_queued(records, demand),
+        }
+    }
+
+    /// The first of the `chosen` handouts. If their order is unknown, it is the one with `first`.
+    fn next_returned(&self, first: Record, chosen: impl Fn(&Handout) -> bool) -> Option<usize> {
+        let handouts = self.handouts.iter().enumerate();
+        let next = handouts.filter(|(_, h)| chosen(h)).min_by_key(|(_, h)| {
+            let is_other = !self.knows_positions() && h.places[0].record.key != first.key;
+            (is_other, h.offset())
+        });
+        next.map(|(index, _)| index)
+    }
+
+    /// How many of a handout's first records make a batch under the limits in effect.
+    fn fitting(&self, index: usize) -> usize {
+        let mut amount = Amount::default();
+        let fits = |record: &&Record| {
+            amount = amount.plus(Amount::of([*record]));
+            amount.is_within(self.batch_limit())
+        };
+        self.handouts[index]
+            .records()
+            .take_while(fits)
+            .count()
+            .max(1)
+    }
+
+    fn take_again(&mut self, index: usize, records: &[Record]) -> usize {
+        let mut rest = index;
+        while self.fitting(rest) < self.handouts[rest].places.len() {
+            let end = self.fitting(rest);
+            rest = self.split(rest, |index| index >= end);
+        }
+        let handout = &mut self.handouts[index];
+        assert_eq!(records, Vec::from_iter(handout.records().copied()));
+        handout.fate = Fate::Held;
+        self.refused = self.refused.min(Promise::Maybe);
+        index
+    }
+
+    fn take_queued(&mut self, records: &[Record], demand: Demand) -> usize {
+        let key = records[0].key;
+        assert!(records.iter().all(|record| record.key == key), "two keys");
+        assert!(self.free_keys().contains(&key), "key {key} is not free");
+        assert!(
+            self.is_key_due(key, demand).allows(true),
+            "key {key} is not due"
+        );
+        let cuts = self.lists_of(key).map(|list| list[0].cuts).min();
+        let popped = Vec::from_iter(records.iter().map(|&record| self.pop(record)));
+        let is_before_cut = |queued: &Queued| Some(queued.cuts) == cuts;
+        assert!(popped.iter().all(is_before_cut), "across a cut");
+        let (amount, limit) = (Amount::of(records), self.batch_limit());
+        assert!(
+            amount.0 == 1 || amount.is_within(limit),
+            "too large a batch"
+        );
+        // Any source's next record may have been next in line, and ended the batch.
+        let heads = self.lists_of(key).map(|list| &list[0]);
+        let next = Vec::from_iter(heads.filter(|queued| is_before_cut(queued)));
+        let ends = |queued: &&Queued| !amount.plus(Amount::of([&queued.record])).is_within(limit);
+        // Neither a batch that is full nor a key that is due waits for the lanes.
+        let skips_lanes = amount.reaches(limit) || self.settings.keys.is_some();
+        let may_stay = |queued: &&Queued| skips_lanes && queued.record.source != PLAIN;
+        assert!(
+            next.iter().all(may_stay) || next.iter().any(ends),
+            "too small a batch"
+        );
+        self.hand_out(&popped)
+    }
+
+    pub fn drain(&mut self, mut records: &[Record]) {
+        while self.returned() > 0 {
+            let first = *records.first().expect("a batch that came back is missing");
+            let index = self
+                .next_returned(first, |h| h.fate == Fate::Returned)
+                .unwrap();
+            let expected = Vec::from_iter(self.handouts[index].records().copied());
+            let rest = records.strip_prefix(&*expected);
+            records = rest.expect("a batch that came back is missing");
+            self.settle(index, Fate::Abandoned);
+        }
+        assert_eq!(records.len(), self.len());
+        let popped = Vec::from_iter(records.iter().map(|&record| self.pop(record)));
+        assert!(self.has_lanes || popped.is_sorted_by_key(|queued| queued.rank));
+        if !popped.is_empty() {
+            let index = self.hand_out(&popped);
+            self.settle(index, Fate::Abandoned);
+        }
+    }
+
+    fn pop(&mut self, record: Record) -> Queued {
+        let name = (record.key, record.source);
+        let list = self.queued.get_mut(&name).expect("a record from nowhere");
+        let queued = list.pop_front().unwrap();
+        assert_eq!(queued.record, record, "lost, doubled or reordered");
+        if list.is_empty() {
+            self.queued.remove(&name);
+        }
+        self.level = self.level.minus(Amount::of([&record]));
+        queued
+    }
+
+    fn hand_out(&mut self, popped: &[Queued]) -> usize {
+        let is_by_rank = self.settings.keys.is_some() && self.knows_positions();
+        let place = |(queued, next): (&Queued, usize)| Place {
+            record: queued.record,
+            rank: queued.rank,
+            position: if is_by_rank { queued.rank } else { next },
+        };
+        let handout = Handout {
+            places: popped
+                .iter()
+                .zip(self.taken() - popped.len()..)
+                .map(place)
+                .collect(),
+            attempt: 1,
+            dropped: 0,
+            fate: Fate::Held,
+            not_before: 0,
+            shares: (1, Fate::Delivered),
+            marked: false,
+        };
+        if self.settings.acknowledged {
+            self.held_bytes += Amount::of(handout.records()).1;
+        }
+        self.refused = Promise::No;
+        self.handouts.push(handout);
+        self.handouts.len() - 1
+    }
+}

@@ -1,0 +1,68 @@
+//! The unbroken start of the stream that is acknowledged or rejected.
+
+use super::handouts::Place;
+use super::{Fate, Handout, Model};
+
+impl Model {
+    /// Lanes have no order among them, and batches by key do not show the one that they got.
+    pub fn knows_positions(&self) -> bool {
+        self.settings.keys.is_none() || !self.has_lanes
+    }
+
+    /// The records that have left, and hold the prefix back.
+    fn open_places(&self) -> impl Iterator<Item = &Place> {
+        let is_open = |h: &&Handout| !matches!(self.outcome(h), Fate::Delivered | Fate::Rejected);
+        self.handouts.iter().filter(is_open).flat_map(|h| &h.places)
+    }
+
+    /// The first position that is not passed, if the model can tell.
+    fn prefix(&self) -> Option<usize> {
+        let open = self.open_places().map(|place| place.position).min();
+        let queued = match self.settings.keys {
+            Some(_) => self.heads().map(|queued| queued.rank).min(),
+            None => Some(self.taken()),
+        };
+        match open.into_iter().chain(queued).min() {
+            None => Some(self.accepted),
+            first => first.filter(|_| self.knows_positions()),
+        }
+    }
+
+    pub fn check_delivered(&self, count: usize) {
+        let prefix = self.prefix();
+        let delivered = self
+            .handouts
+            .iter()
+            .filter(|h| self.outcome(h) == Fate::Delivered);
+        let places = delivered.flat_map(|h| &h.places);
+        let most = places
+            .filter(|place| prefix.is_none_or(|end| place.position < end))
+            .count();
+        assert!(
+            count == most || (prefix.is_none() && count < most),
+            "{count} delivered of {most}"
+        );
+    }
+
+    /// `checkpoint` is the index of a handout.
+    pub fn check_watermark(&self, checkpoint: Option<usize>) {
+        if let Some(end) = self.prefix().filter(|_| self.knows_positions()) {
+            let handouts = self.handouts.iter().enumerate();
+            let passed = handouts.filter(|(_, h)| h.marked && h.last().position < end);
+            let latest = passed.max_by_key(|(_, h)| h.last().position);
+            assert_eq!(checkpoint, latest.map(|(index, _)| index), "the watermark");
+        } else if let Some(index) = checkpoint {
+            let last = self.handouts[index].last();
+            let open = self.open_places().map(|place| (place.record, place.rank));
+            let mut open = open.chain(self.heads().map(|queued| (queued.record, queued.rank)));
+            let is_early =
+                open.any(|(own, rank)| own.source == last.record.source && rank <= last.rank);
+            assert!(
+                !is_early,
+                "the watermark has passed a record that is not settled"
+            );
+        } else {
+            assert!(self.prefix().is_none() || !self.handouts.iter().any(|h| h.marked));
+        }
+    }
+}
