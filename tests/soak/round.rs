@@ -2,8 +2,14 @@
 
 #[path = "round/audit.rs"]
 mod audit;
+#[path = "round/keys.rs"]
+mod keys;
+#[path = "round/plan.rs"]
+mod plan;
 #[path = "round/reader.rs"]
 mod reader;
+#[path = "round/sink.rs"]
+mod sink;
 #[path = "round/writer.rs"]
 mod writer;
 
@@ -12,51 +18,12 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use change_event_queue::{Builder, Limits, PollError};
+use change_event_queue::{Limits, PollError};
 use fastrand::Rng;
 
 use self::audit::{Audit, Record};
+use self::plan::{End, Plan, plan};
 use crate::common::{signals, watchdog};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum End {
-    ProducersLeave,
-    ProducerPanics,
-    Close,
-    Fail,
-    SinkFails,
-    ConsumersLeave,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Plan {
-    capacity: usize,
-    batch: usize,
-    /// Zero is no limit.
-    bytes: usize,
-    oversized: bool,
-    acknowledged: bool,
-    redeliver: bool,
-    /// Whether sinks reject some batches.
-    rejections: bool,
-    moving_limits: bool,
-    /// A bit for each producer that writes through a lane.
-    lanes: u64,
-    end: End,
-    producers: usize,
-    records_each: u64,
-}
-
-impl Plan {
-    fn has_lane(&self, producer: usize) -> bool {
-        self.lanes >> producer & 1 == 1
-    }
-
-    /// Whether the round may end with records that were never delivered.
-    fn may_strand(&self) -> bool {
-        matches!(self.end, End::Fail | End::SinkFails | End::ConsumersLeave)
-    }
-}
 
 /// What the threads of a round share.
 struct Round {
@@ -72,69 +39,19 @@ struct Round {
     threads: Mutex<Vec<i32>>,
 }
 
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
-    choices[rng.usize(..choices.len())]
+impl Round {
+    /// Comes before the batch is settled, since that frees its key.
+    fn note_settling(&self, records: &[Record]) {
+        if self.plan.keys.is_some() {
+            self.audit.lock().unwrap().settle(records);
+        }
+    }
 }
 
 /// Runs a round of up to `longest` records, and returns how many were checked.
 pub fn run(seed: u64, threads: usize, longest: u64) -> u64 {
     let outcome = std::panic::catch_unwind(|| watchdog(move || play(seed, threads, longest)));
     outcome.unwrap_or_else(|_| panic!("in round::run({seed}, {threads}, {longest})"))
-}
-
-fn plan(rng: &mut Rng, threads: usize, longest: u64) -> (Plan, Builder<Record>) {
-    use End::*;
-    let capacity = pick(rng, &[1, 2, 7, 64, 1000, 8192, 8192]);
-    let producers = rng.usize(threads / 2..threads);
-    let (acknowledged, some) = (rng.bool(), rng.u64(..));
-    let plan = Plan {
-        capacity,
-        batch: rng.usize(capacity.div_ceil(8)..=capacity),
-        bytes: pick(rng, &[0, capacity * 8 + 32, capacity * 64]),
-        oversized: rng.bool(),
-        acknowledged,
-        redeliver: acknowledged && rng.bool(),
-        rejections: acknowledged && rng.bool(),
-        moving_limits: rng.u8(..3) == 0,
-        lanes: pick(rng, &[0, some, some, u64::MAX]),
-        end: pick(
-            rng,
-            &[
-                ProducersLeave,
-                ProducerPanics,
-                Close,
-                Fail,
-                SinkFails,
-                ConsumersLeave,
-            ],
-        ),
-        producers,
-        records_each: longest.min(capacity as u64 * 2000) / producers as u64,
-    };
-    let intervals = [
-        Duration::ZERO,
-        Duration::from_micros(200),
-        Duration::from_secs(3600),
-        Duration::MAX,
-    ];
-    let mut builder = Builder::new()
-        .max_queue_size(plan.capacity)
-        .max_batch_size(plan.batch)
-        .max_queue_size_in_bytes(plan.bytes)
-        .sizer(|record: &Record| record.size)
-        .poll_interval(pick(rng, &intervals));
-    if rng.u8(..5) == 0 {
-        builder = builder.dispatch_interval(pick(rng, &intervals));
-    }
-    if plan.redeliver {
-        builder = builder.redeliver();
-    } else if plan.acknowledged {
-        builder = builder.acknowledged();
-    }
-    if rng.bool() {
-        builder = builder.backlog_before_failure();
-    }
-    (plan, builder)
 }
 
 /// Moves one limit to somewhere up to the plan's.
@@ -162,7 +79,7 @@ fn play(seed: u64, threads: usize, longest: u64) -> u64 {
     let counters = || Vec::from_iter((0..plan.producers).map(|_| AtomicU64::new(0)));
     let round = &Round {
         plan,
-        audit: Mutex::new(Audit::new(plan.producers)),
+        audit: Mutex::new(Audit::new(plan.producers, plan.keys)),
         accepted: counters(),
         sunk: counters(),
         dropped: AtomicU64::new(0),
@@ -224,11 +141,13 @@ fn play(seed: u64, threads: usize, longest: u64) -> u64 {
     if let Some(consumer) = survivor {
         let offset = monitor.metrics().dequeued_records;
         let mut rest = consumer.drain();
+        let mut ended = Vec::from_iter(round.sunk.iter().map(|count| count.load(Relaxed)));
+        rest.iter()
+            .for_each(|record| ended[record.label.producer] += 1);
+        assert_eq!(ended, accepted, "not settled or drained once: {plan:?}");
         // The audit has seen the records of batches that came back.
-        rest.retain(|record| {
-            record.label.number >= audit.seen[record.label.producer] || !plan.redeliver
-        });
-        audit.batch(offset, &rest);
+        rest.retain(|record| record.history.attempts == 0);
+        audit.leave(offset, &rest);
         assert_eq!(audit.seen, accepted, "{plan:?}");
         assert!(consumer.is_empty() && consumer.is_closed());
     }

@@ -2,6 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use change_event_queue::Batch;
+
+use super::keys::Keys;
 
 pub struct Record {
     pub label: Label,
@@ -11,34 +16,75 @@ pub struct Record {
     /// For a record with a ticket: whether its sink has rejected it.
     pub verdict: Option<Arc<OnceLock<bool>>>,
     pub _token: Option<Arc<()>>,
+    pub history: History,
+}
+
+/// What sinks have noted in a record.
+#[derive(Default)]
+pub struct History {
+    pub attempts: u32,
+    /// Its index in the batch that it first left in.
+    pub index: usize,
+    /// The end of its last delay.
+    pub not_before: Option<Instant>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Label {
     pub producer: usize,
     pub number: u64,
+    /// Zero on a queue without keys.
+    pub key: usize,
     /// A producer, and how many of its enqueues had returned before this one began. The count
     /// is zero if either writes through a lane, because no order is promised then.
     pub after: (usize, u64),
 }
 
 pub struct Audit {
-    /// How many records of each producer lie before `position`.
+    /// How many records of each producer lie before `position`. With keys, both only count.
     pub seen: Vec<u64>,
     pub position: u64,
     early: BTreeMap<u64, Vec<Label>>,
+    keys: Option<Keys>,
 }
 
 impl Audit {
-    pub fn new(producers: usize) -> Self {
+    pub fn new(producers: usize, keys: Option<usize>) -> Self {
         Self {
             seen: vec![0; producers],
             position: 0,
             early: BTreeMap::new(),
+            keys: keys.map(|keys| Keys::new(keys, producers)),
         }
     }
 
-    pub fn batch(&mut self, offset: u64, records: &[Record]) {
+    /// Notes a batch that a poll has returned.
+    pub fn batch(&mut self, batch: &Batch<Record>) {
+        if let Some(keys) = &mut self.keys {
+            keys.hand_out(batch);
+        }
+        if batch.attempt() == 1 {
+            self.leave(batch.offset(), batch);
+        }
+    }
+
+    /// Notes a batch that is about to be settled.
+    pub fn settle(&mut self, records: &[Record]) {
+        if let Some(keys) = &mut self.keys {
+            keys.settle(records);
+        }
+    }
+
+    /// Notes records that leave for the first time.
+    pub fn leave(&mut self, offset: u64, records: &[Record]) {
+        if let Some(keys) = &mut self.keys {
+            for record in records {
+                keys.check_order(record.label);
+                self.seen[record.label.producer] += 1;
+            }
+            self.position += records.len() as u64;
+            return;
+        }
         let labels = records.iter().map(|record| record.label).collect();
         let unique = offset >= self.position && self.early.insert(offset, labels).is_none();
         assert!(unique, "two batches at {offset}");
@@ -48,6 +94,7 @@ impl Audit {
                 producer,
                 number,
                 after,
+                ..
             } in labels
             {
                 assert_eq!(number, self.seen[producer], "lost, doubled or reordered");

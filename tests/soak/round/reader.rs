@@ -1,15 +1,14 @@
 //! A consumer thread.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use change_event_queue::{Batch, Consumer, PollError};
 use fastrand::Rng;
 use futures::executor::block_on;
 
 use super::audit::Record;
-use super::{End, Round};
+use super::{End, Round, sink};
 use crate::common::poll_once;
 use crate::common::task::Task;
 
@@ -45,7 +44,7 @@ pub(super) fn read(
             5..10 => consumer.poll(),
             _ => consumer.next_batch(),
         };
-        let batch = match polled {
+        let mut batch = match polled {
             Ok(batch) if batch.is_empty() => {
                 std::thread::yield_now();
                 continue;
@@ -53,58 +52,26 @@ pub(super) fn read(
             Ok(batch) => batch,
             Err(end) => return Some(end),
         };
-        check(round, &batch);
+        check(round, &mut batch);
         match rng.u8(..200) {
             0 => std::thread::sleep(Duration::from_micros(rng.u64(..2000))),
             1..10 => consumer = consumer.clone(),
             _ => {}
         }
         if plan.end == End::ConsumersLeave && batch.offset() >= plan.records_each {
+            if !plan.redeliver {
+                round.note_settling(&batch);
+            }
             return None;
         }
         if plan.end == End::SinkFails && batch.offset() >= plan.records_each / 2 {
             consumer.fail("on purpose");
         }
-        if !plan.redeliver || batch.attempt() == 3 || rng.u8(..8) > 0 {
-            settle(round, batch, &mut rng);
-        }
+        sink::handle(round, batch, &mut rng);
     }
 }
 
-/// Acknowledges or rejects a batch, whole or in two shares that race each other.
-fn settle(round: &Round, batch: Batch<Record>, rng: &mut Rng) {
-    let rejected = round.plan.rejections && rng.u8(..8) == 0;
-    // Relaxed, so that only the queue orders these before the flush that depends on them.
-    for run in batch.chunk_by(|a, b| a.label.producer == b.label.producer) {
-        round.sunk[run[0].label.producer].fetch_add(run.len() as u64, Relaxed);
-    }
-    round
-        .rejected
-        .fetch_add(if rejected { batch.len() as u64 } else { 0 }, Relaxed);
-    for verdict in batch.iter().filter_map(|record| record.verdict.as_ref()) {
-        verdict.set(rejected).expect("a record was settled twice");
-    }
-    match (rng.u8(..64), rejected) {
-        (0, _) => {
-            let receipt = batch.split().1;
-            let share = receipt.fork();
-            std::thread::scope(|scope| {
-                scope.spawn(|| {
-                    if rejected {
-                        share.reject("on purpose")
-                    } else {
-                        share.ack()
-                    }
-                });
-                receipt.ack();
-            });
-        }
-        (_, true) => batch.reject("on purpose"),
-        (_, false) => batch.ack(),
-    }
-}
-
-fn check(round: &Round, batch: &Batch<Record>) {
+fn check(round: &Round, batch: &mut Batch<Record>) {
     let plan = round.plan;
     assert!(batch.len() <= plan.batch);
     assert!(plan.bytes == 0 || batch.bytes() <= plan.bytes || batch.len() == 1);
@@ -113,11 +80,19 @@ fn check(round: &Round, batch: &Batch<Record>) {
         batch.iter().map(|record| record.size).sum::<usize>()
     );
     let mut cuts = vec![None; plan.producers];
-    for record in batch {
+    for record in batch.iter() {
         let first = *cuts[record.label.producer].get_or_insert(record.cuts);
         assert_eq!(first, record.cuts, "a batch spans a cut");
     }
-    if batch.attempt() == 1 {
-        round.audit.lock().unwrap().batch(batch.offset(), batch);
+    let (attempt, now) = (batch.attempt(), Instant::now());
+    for (index, Record { history, .. }) in batch.iter_mut().enumerate() {
+        history.attempts += 1;
+        assert_eq!(history.attempts, attempt);
+        assert!(history.not_before <= Some(now), "a delay was cut short");
+        if attempt == 1 {
+            history.index = index;
+        }
     }
+    assert!(batch.is_sorted_by_key(|record| record.history.index));
+    round.audit.lock().unwrap().batch(batch);
 }

@@ -8,7 +8,7 @@ use change_event_queue::{FlushError, Lane, Producer, Ticket};
 use fastrand::Rng;
 use futures::executor::block_on;
 
-use super::audit::{Label, Record};
+use super::audit::{History, Label, Record};
 use super::{End, Round};
 use crate::common::{panic_quietly, poll_once};
 
@@ -92,6 +92,10 @@ impl Writer<'_> {
             label: Label {
                 producer: self.id,
                 number: self.accepted + ahead as u64,
+                // Low keys are the busier ones.
+                key: plan
+                    .keys
+                    .map_or(0, |keys| self.rng.usize(..keys) >> self.rng.u8(..3)),
                 after: self.after,
             },
             size: match plan.oversized && chance >> 16 == 0 {
@@ -100,6 +104,7 @@ impl Writer<'_> {
             },
             cuts: self.cuts,
             verdict: None,
+            history: History::default(),
             _token: (chance >> 28 == 0).then(|| Arc::clone(&self.round.token)),
         }
     }
