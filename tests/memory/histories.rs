@@ -1,5 +1,7 @@
 //! Random histories, held to the worst-case formula of `docs/tuning.md` at every allocation.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use change_event_queue::{Batch, Lane, Ticket};
 use fastrand::Rng;
 
@@ -13,13 +15,28 @@ struct Held<T> {
     lanes: Vec<Lane<T>>,
     tickets: Vec<Ticket>,
     batches: Vec<Batch<T>>,
+    /// The batches that wait for a delay, and their records.
+    delayed: (usize, usize),
+    /// The records of batches that were split or have a key, since no batch was last out.
+    listed: usize,
+    keys: Option<usize>,
 }
 
 impl<T> Held<T> {
     fn worst_case(&self, slots: usize) -> usize {
-        let things = self.lanes.len() + self.tickets.len() + self.batches.len();
-        let records: usize = self.batches.iter().map(|batch| batch.len()).sum();
-        worst_case::<T>(slots, things) + 2 * records * size_of::<T>()
+        let things = self.lanes.len() + self.tickets.len() + self.batches.len() + self.delayed.0;
+        let records = self.delayed.1 + self.batches.iter().map(|batch| batch.len()).sum::<usize>();
+        // One key is settled in order, so only its parts leave gaps.
+        let keyed = self.keys.map_or(0, |keys| {
+            let unsettled = records + if keys == 1 { 1 } else { slots };
+            by_key::<T, usize>(slots, keys) + gaps(unsettled)
+        });
+        worst_case::<T>(slots, things) + out::<T>(records) + listed(self.listed) + keyed
+    }
+
+    fn take_any(&mut self, rng: &mut Rng) -> Option<Batch<T>> {
+        let index = rng.choice(0..self.batches.len())?;
+        Some(self.batches.swap_remove(index))
     }
 }
 
@@ -39,7 +56,10 @@ fn step<T: Copy>(
 ) -> usize {
     let count = any_scale(rng, slots);
     let records = std::iter::repeat_n(record, count);
-    match rng.u8(..14) {
+    if held.batches.is_empty() && held.delayed.0 == 0 {
+        held.listed = 0;
+    }
+    match rng.u8(..17) {
         0 => records.for_each(|record| _ = producer.try_enqueue(record)),
         way @ 1..4 => {
             // Runs of one length until the queue is full, each in a vector that may be roomy.
@@ -80,8 +100,10 @@ fn step<T: Copy>(
         }
         7 | 8 => {
             for _ in 0..any_scale(rng, MOST).min(MOST - held.batches.len()) {
+                let batch = consumer.try_poll().unwrap();
+                held.listed += held.keys.map_or(0, |_| batch.len());
                 held.batches
-                    .extend(consumer.try_poll().ok().filter(|batch| !batch.is_empty()));
+                    .extend(Some(batch).filter(|batch| !batch.is_empty()));
             }
         }
         9 => {
@@ -97,7 +119,32 @@ fn step<T: Copy>(
             held.lanes.truncate(rng.usize(..MOST));
             held.tickets.truncate(rng.usize(..MOST));
         }
-        12 => return consumer.drain().len() * size_of::<T>(),
+        12 => {
+            held.delayed = (0, 0);
+            // With keys, the records are put back in order first.
+            let len = consumer.drain().len();
+            return len * size_of::<T>() + held.keys.map_or(0, |_| by_key::<T, ()>(len, 0));
+        }
+        way @ (13 | 14) if held.batches.len() < MOST => {
+            let Some(mut batch) = held.take_any(rng) else {
+                return 0;
+            };
+            let len = batch.len();
+            let part = match way {
+                13 => batch.split_off(rng.usize(..=len)),
+                _ => batch.split_off_if(|index, _| index % count == 0),
+            };
+            held.listed += len;
+            held.batches
+                .extend([batch, part].into_iter().filter(|side| !side.is_empty()));
+            return len * size_of::<T>();
+        }
+        15 => {
+            if let Some(batch) = held.take_any(rng) {
+                held.delayed = (held.delayed.0 + 1, held.delayed.1 + batch.len());
+                batch.retry_after(DAY);
+            }
+        }
         _ => {
             take_all(consumer);
             return 2 * slots * size_of::<T>() + KIB;
@@ -106,8 +153,15 @@ fn step<T: Copy>(
     0
 }
 
+/// A queue whose records get one of so many keys in turn, whatever they hold.
+fn by_turns<T>(slots: usize, keys: usize) -> Builder<T> {
+    let count = AtomicUsize::new(0);
+    builder(slots).batch_by(move |_| count.fetch_add(1, Relaxed) % keys)
+}
+
 fn check<T: Copy + Send + 'static>(record: T, slots: usize, seeds: u64, steps: usize) {
-    for seed in 0..seeds {
+    let with_keys = (seeds..).zip([Some(1), Some(50)]);
+    for (seed, keys) in (0..seeds).map(|seed| (seed, None)).chain(with_keys) {
         println!("{} bytes, {slots} slots, seed {seed}", size_of::<T>());
         watchdog(move || {
             let mut rng = Rng::with_seed(seed);
@@ -115,11 +169,15 @@ fn check<T: Copy + Send + 'static>(record: T, slots: usize, seeds: u64, steps: u
                 lanes: Vec::with_capacity(MOST),
                 tickets: Vec::with_capacity(MOST),
                 batches: Vec::with_capacity(MOST),
+                delayed: (0, 0),
+                listed: 0,
+                keys,
             };
             let meter = Meter::start();
-            let queue = match seed % 2 {
-                0 => builder(slots).build().unwrap(),
-                _ => builder(slots).acknowledged().build().unwrap(),
+            let queue = match keys {
+                Some(keys) => by_turns(slots, keys).build().unwrap(),
+                None if seed % 2 == 0 => builder(slots).build().unwrap(),
+                None => builder(slots).acknowledged().build().unwrap(),
             };
             for _ in 0..steps {
                 let before = held.worst_case(slots);
@@ -127,12 +185,17 @@ fn check<T: Copy + Send + 'static>(record: T, slots: usize, seeds: u64, steps: u
                 assert_within(meter.peak(), before.max(held.worst_case(slots)) + in_hand);
                 assert_within(meter.bytes(), held.worst_case(slots));
             }
-            take_all(&queue.1);
             held.batches.clear();
+            if held.delayed.0 > 0 {
+                queue.1.drain();
+            }
+            take_all(&queue.1);
             held.tickets.clear();
             assert_within(
                 meter.bytes(),
-                when_empty::<T>(slots) + held.lanes.len() * KIB,
+                when_empty::<T>(slots)
+                    + held.lanes.len() * KIB
+                    + keys.map_or(0, |_| by_key::<T, usize>(0, 0)),
             );
         });
     }

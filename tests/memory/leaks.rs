@@ -98,8 +98,6 @@ fn a_crowd_of_batches_of_which_one_is_still_out() {
 
 #[cfg(feature = "async")]
 mod tasks {
-    use std::time::Duration;
-
     use super::*;
     use crate::common::task::Task;
 

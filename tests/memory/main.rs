@@ -2,21 +2,27 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod formula;
 mod histories;
+mod keys;
 mod leaks;
+mod parts;
 mod scenarios;
+
+use std::time::Duration;
 
 use change_event_queue::{Builder, Consumer, Producer};
 use common::allocator::{Counting, Meter};
 use common::watchdog;
+use formula::*;
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
-/// What the formula allows for the parts of a queue that do not depend on its size.
-const FIXED: usize = 32 * KIB;
+/// A delay that outlasts every test.
+const DAY: Duration = Duration::from_secs(86_400);
 
 /// A record of `WORDS` words, all of them inline.
 type Inline<const WORDS: usize> = [u64; WORDS];
@@ -24,21 +30,6 @@ type Inline<const WORDS: usize> = [u64; WORDS];
 fn builder<T>(slots: usize) -> Builder<T> {
     let builder = Builder::new().max_queue_size(slots);
     builder.sizer(|_| size_of::<T>())
-}
-
-/// The size of the ring, as `docs/tuning.md` gives it.
-fn ring<T>(slots: usize) -> usize {
-    slots * (size_of::<T>().next_multiple_of(8) + 16).max(24)
-}
-
-/// The most that an empty queue keeps: the ring, spare buffers, and its few fixed parts.
-fn when_empty<T>(slots: usize) -> usize {
-    ring::<T>(slots) + (3 * ring::<T>(slots)).max(64 * KIB) + FIXED
-}
-
-/// The formula's worst case, for a queue with so many lanes, tickets, waiting calls and batches out.
-fn worst_case<T>(slots: usize, things: usize) -> usize {
-    12 * ring::<T>(slots) + 96 * KIB + things * KIB
 }
 
 #[track_caller]
