@@ -11,7 +11,7 @@ use crate::state::{Marks, Shared};
 ///
 /// Acknowledge each batch through it, with the position `P` that the batch ends at. It gives back
 /// the latest position before which every batch is acknowledged or rejected, and so never passes an
-/// abandoned one. Its memory is in proportion to the batches that are out at once. Clones share it.
+/// abandoned one. Its memory is in proportion to the unsettled stretches of the stream. Clones share it.
 ///
 /// # Examples
 ///

@@ -59,13 +59,22 @@ impl<T> Handout<T> {
             rest.contents.dropped = mem::take(&mut self.contents.dropped);
             return mem::replace(self, rest);
         }
-        let mut size = 0usize;
+        let mut size = 0;
         let mut charge = Amount::ZERO;
         for own in pick.among(records).map(|record| origin.sizer.size(record)) {
-            size = size.saturating_add(own);
+            size += own as u128;
             charge += Amount::one(own);
         }
-        let contents = self.contents.split_off(pick, size);
+        let whole = match self.contents.size {
+            usize::MAX => records
+                .iter()
+                .map(|record| origin.sizer.size(record) as u128)
+                .sum(),
+            exact => exact as u128,
+        };
+        let sizes = [whole.saturating_sub(size), whole.min(size)];
+        let sizes = sizes.map(|size| size.try_into().unwrap_or(usize::MAX));
+        let contents = self.contents.split_off(pick, sizes);
         let positions = [&self.contents.positions, &contents.positions];
         let split = |claim: &mut Claim| claim.split_off(pick, positions, charge.bytes);
         Self {
@@ -102,14 +111,20 @@ impl<T> Handout<T> {
         if let Some(claim) = &self.claim {
             let not_before = claim.shared().settings().runtime.deadline(delay);
             self.contents.attempt = self.contents.attempt.saturating_add(1);
-            self.send_back(not_before);
+            self.send_back(not_before, self.return_charge());
         }
     }
 
-    fn send_back(&mut self, not_before: Deadline) {
+    pub(super) fn return_charge(&self) -> Amount {
+        self.claim
+            .as_ref()
+            .map_or(Amount::ZERO, Claim::return_charge)
+    }
+
+    fn send_back(&mut self, not_before: Deadline, charge: Amount) {
         if let (Some(claim), Some(origin)) = (self.claim.take(), self.origin.take()) {
             let contents = mem::replace(&mut self.contents, Contents::empty(0, 0));
-            origin.send_back(contents, claim, not_before);
+            origin.send_back(contents, claim, not_before, charge);
         }
     }
 }
@@ -125,12 +140,12 @@ impl<T> Drop for Handout<T> {
     }
 }
 
-/// A batch that no consumer has seen since it came back. It goes back even if the sizer panics.
+/// A batch that has come back, and is still charged for that. It goes back even if the sizer panics.
 struct Unseen<T>(Handout<T>);
 
 impl<T> Drop for Unseen<T> {
     fn drop(&mut self) {
-        self.0.send_back(Deadline::Passed);
+        self.0.send_back(Deadline::Passed, Amount::ZERO);
     }
 }
 

@@ -50,7 +50,6 @@ pub(super) fn sort<T>(
     let limits = *state.capacity.limits();
     let queued = state.capacity.queued();
     let has_ticks = queue.settings().dispatch_interval.is_some();
-    let is_full = (queued + state.capacity.sorted()).reaches(limits.queue());
     let demand = Demand {
         now,
         due_until: if takes_any {
@@ -58,7 +57,7 @@ pub(super) fn sort<T>(
         } else {
             state.due_until()
         },
-        lacks_room: state.lacks_room() || (has_ticks && is_full),
+        lacks_room: state.wants_any_key(),
     };
     let full_at = if has_ticks {
         Amount::UNLIMITED

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
+use crate::amount::Amount;
 use crate::delivery::{Fate, Loss};
 use crate::state::{Claim, State};
 use crate::storage::{BufferCache, Contents, Sizer};
@@ -36,7 +37,13 @@ impl<T> Origin<T> {
     }
 
     /// Has a batch handed out again, `not_before` a time. If no consumer is left, it is abandoned.
-    pub(super) fn send_back(&self, batch: Contents<T>, mut claim: Claim, not_before: Deadline) {
+    pub(super) fn send_back(
+        &self,
+        batch: Contents<T>,
+        mut claim: Claim,
+        not_before: Deadline,
+        charge: Amount,
+    ) {
         let shared = Arc::clone(claim.shared());
         let mut locked = shared.lock();
         let state = &mut *locked;
@@ -47,7 +54,7 @@ impl<T> Origin<T> {
         let offset = batch.positions.first();
         // The queue may be over its limit now, so no lane may use the rest of its lease.
         state.leases.revoke_all();
-        state.capacity.charge_returned(claim.return_charge());
+        state.capacity.charge_returned(charge);
         let key = claim.key();
         if key.is_none_or(|key| state.keys.return_part(key, offset, not_before)) {
             state.returns.schedule(offset, not_before);

@@ -166,9 +166,16 @@ impl State {
     /// Whether a key is due, or only a sort can tell.
     #[inline]
     pub(crate) fn has_due_key(&self) -> bool {
-        let is_wanted = |oldest| oldest < self.due_until() || self.lacks_room();
+        let is_wanted = |oldest| oldest < self.due_until() || self.wants_any_key();
         self.settings.has_keys
             && (self.keys.has_work() || self.keys.oldest().is_some_and(is_wanted))
+    }
+
+    /// Whether back-pressure asks for a key. Under a dispatch interval, a full queue does too.
+    pub(crate) fn wants_any_key(&self) -> bool {
+        let records = self.capacity.queued() + self.capacity.sorted();
+        let is_full = records.reaches(self.capacity.limits().queue());
+        self.lacks_room() || (is_full && self.settings.dispatch_interval.is_some())
     }
 
     /// When a delay ends or a key is due by time. While the turn is taken, nobody waits for that.

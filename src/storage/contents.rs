@@ -24,10 +24,9 @@ impl<T> Contents<T> {
         }
     }
 
-    /// Takes some of the records out, but neither none nor all. Together they have `size`.
-    pub(crate) fn split_off(&mut self, pick: Pick<'_>, size: usize) -> Self {
-        let size = size.min(self.size);
-        self.size -= size;
+    /// Takes some of the records out, but neither none nor all. The two parts get these sizes.
+    pub(crate) fn split_off(&mut self, pick: Pick<'_>, [kept, size]: [usize; 2]) -> Self {
+        self.size = kept;
         let records = pick.take(&mut self.records);
         if !is_snug(self.records.capacity(), self.records.len()) {
             self.records.shrink_to_fit();

@@ -103,6 +103,7 @@ impl Model {
         handout.fate = Fate::Returned;
         handout.attempt += 1;
         handout.not_before = self.now.saturating_add(delay);
+        self.peak = self.peak.max(self.admitted());
     }
 
     /// Settles one share, and returns the batch's fate, which is `Held` until the last.

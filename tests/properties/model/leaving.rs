@@ -1,5 +1,7 @@
 //! Checks the records that a poll or a drain returns, and follows it.
 
+use std::collections::BTreeMap;
+
 use super::handouts::Place;
 use super::{Amount, Demand, Fate, Handout, Model, PLAIN, Promise, Queued, Record};
 
@@ -80,20 +82,31 @@ impl Model {
         self.hand_out(&popped)
     }
 
-    pub fn drain(&mut self, mut records: &[Record]) {
-        while self.returned() > 0 {
-            let first = *records.first().expect("a batch that came back is missing");
-            let index = self
-                .next_returned(first, |h| h.fate == Fate::Returned)
-                .unwrap();
-            let expected = Vec::from_iter(self.handouts[index].records().copied());
-            let rest = records.strip_prefix(&*expected);
-            records = rest.expect("a batch that came back is missing");
-            self.settle(index, Fate::Abandoned);
+    pub fn drain(&mut self, records: &[Record]) {
+        let returned = self.with_fate(Fate::Returned).flat_map(|h| &h.places);
+        let mut returned = BTreeMap::from_iter(returned.map(|place| (place.record.id, *place)));
+        let (mut popped, mut places) = (Vec::new(), Vec::new());
+        for &record in records {
+            places.push(returned.remove(&record.id).unwrap_or_else(|| {
+                let queued = self.pop(record);
+                let rank = queued.rank;
+                popped.push(queued);
+                Place {
+                    record,
+                    rank,
+                    position: 0,
+                }
+            }));
         }
-        assert_eq!(records.len(), self.len());
-        let popped = Vec::from_iter(records.iter().map(|&record| self.pop(record)));
-        assert!(self.has_lanes || popped.is_sorted_by_key(|queued| queued.rank));
+        assert!(returned.is_empty() && self.len() == 0, "some are missing");
+        // The sort is stable, so it keeps the order within each source.
+        places.sort_by_key(|place| place.record.source);
+        assert!(places.is_sorted_by_key(|place| (place.record.source, place.rank)));
+        for index in 0..self.handouts.len() {
+            if self.handouts[index].fate == Fate::Returned {
+                self.settle(index, Fate::Abandoned);
+            }
+        }
         if !popped.is_empty() {
             let index = self.hand_out(&popped);
             self.settle(index, Fate::Abandoned);

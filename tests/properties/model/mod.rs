@@ -136,9 +136,14 @@ impl Model {
         self.with_fate(Fate::Returned).map(|h| h.places.len()).sum()
     }
 
-    /// What the peaks follow: the queued records, and the bytes of batches that are not settled.
+    /// What the peaks follow: the queued records, and the bytes of batches that are not settled
+    /// or have come back.
     pub fn admitted(&self) -> Amount {
-        self.level.plus(Amount(0, self.held_bytes))
+        let unheld = self
+            .with_fate(Fate::Returned)
+            .filter(|_| !self.settings.acknowledged);
+        let returned = Amount::of(unheld.flat_map(Handout::records));
+        self.level.plus(Amount(0, self.held_bytes + returned.1))
     }
 
     /// What counts against the limits.
@@ -170,10 +175,12 @@ impl Model {
 
     /// Whether `amount` may be accepted under `limit`, if `excused` of the records that have come
     /// back do not count. Those that have no bytes need not keep an oversized record out.
-    pub fn may_fit(&self, amount: Amount, limit: Amount, excused: usize) -> bool {
-        let returned = Amount(self.returned().saturating_sub(excused), 0);
-        let total = self.admitted().plus(returned).plus(amount);
-        let alone = amount.0 == 1 && self.admitted().is_within(Amount(0, 0));
+    pub fn may_fit(&self, amount: Amount, limit: Amount, excused: Amount) -> bool {
+        let unheld = self.admitted().1 - self.level.1 - self.held_bytes;
+        let excused = excused.min(Amount(self.returned(), unheld));
+        let used = self.charged().minus(excused);
+        let total = used.plus(amount);
+        let alone = amount.0 == 1 && self.len() == 0 && used.1 == 0;
         total.0 <= limit.0 && (alone || total.1 <= limit.1)
     }
 

@@ -71,6 +71,6 @@ impl Pair {
 
     pub(super) fn note_sent_back(&mut self, index: usize, delay: u64) {
         self.model.send_back(index, delay);
-        self.note_return(self.model.handouts[index].places.len());
+        self.note_return(Amount::of(self.model.handouts[index].records()));
     }
 }

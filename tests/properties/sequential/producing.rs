@@ -16,7 +16,7 @@ impl Pair {
         let amount = Amount::of(records);
         Promise::new(
             model.fits(amount, self.claims(|_| true), model.limit()),
-            model.may_fit(amount, model.limit(), 0),
+            model.may_fit(amount, model.limit(), Amount::default()),
         )
     }
 

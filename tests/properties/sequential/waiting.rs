@@ -18,7 +18,7 @@ pub(super) struct Waiter {
     highest: Amount,
     limits_moved: bool,
     /// The records that have come back since it began to wait. Room that it had by then stands.
-    returned: usize,
+    returned: Amount,
 }
 
 impl Waiter {
@@ -64,9 +64,9 @@ impl Pair {
     }
 
     /// Records that come back act as a lowered limit does.
-    pub(super) fn note_return(&mut self, records: usize) {
+    pub(super) fn note_return(&mut self, records: Amount) {
         for waiter in &mut self.waiters {
-            waiter.returned += records;
+            waiter.returned = waiter.returned.plus(records);
             waiter.limits_moved = true;
         }
     }
@@ -109,7 +109,7 @@ impl Pair {
             run,
             highest: self.model.limit(),
             limits_moved: false,
-            returned: 0,
+            returned: Amount::default(),
         };
         let (outcome, accepted) = self.advance(&mut waiter);
         accepted
