@@ -2,10 +2,6 @@
 
 use super::*;
 
-fn is_rejected(flushed: Result<(), FlushError>) -> bool {
-    matches!(flushed, Err(FlushError::Rejected(_)))
-}
-
 #[test]
 fn a_rejection_is_reported_once_whenever_the_flush_comes() {
     check(|| {

@@ -2,13 +2,16 @@
 //! so a lost wake shows as a deadlock.
 
 mod closing;
+mod delays;
 mod delivery;
 mod edges;
 mod fates;
 mod gaps;
+mod keys;
 mod lanes;
 mod limits;
 mod line;
+mod parts;
 mod recalls;
 mod refusals;
 mod renewals;
@@ -29,7 +32,7 @@ use std::time::Duration;
 use loom::thread::{self, JoinHandle};
 use modelled::model::{Options, advance, block_on, has_spun, sleeps, wait_for_sleeps};
 use modelled::{
-    Builder, Consumer, EnqueueError, FlushError, Lane, PollError, Producer, TryEnqueueError,
+    Batch, Builder, Consumer, EnqueueError, FlushError, Lane, PollError, Producer, TryEnqueueError,
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -165,6 +168,40 @@ fn next_batch(consumer: &Consumer<Record>) -> Vec<Record> {
 
 fn next_batch_async(consumer: &Consumer<Record>) -> Vec<Record> {
     block_on(consumer.next_batch_async()).unwrap().into_vec()
+}
+
+/// A wait for a batch that has no timeout.
+type Take = fn(&Consumer<Record>) -> Result<Batch<Record>, PollError>;
+
+const AS_THREAD: Take = Consumer::next_batch;
+const AS_TASK: Take = |consumer| block_on(consumer.next_batch_async());
+const AS_POLL: Take = |consumer| consumer.poll_timeout(Duration::MAX);
+
+/// Acknowledges a batch, and returns its records.
+fn acked(batch: Result<Batch<Record>, PollError>) -> Vec<Record> {
+    let batch = batch.unwrap();
+    let records = batch.to_vec();
+    batch.ack();
+    records
+}
+
+/// Acknowledges all batches up to the close, and returns their records.
+fn ack_to_the_end(consumer: &Consumer<Record>, take: Take) -> Vec<Record> {
+    let mut records = Vec::new();
+    loop {
+        match take(consumer) {
+            Err(PollError::Closed) => return records,
+            batch => records.extend(acked(batch)),
+        }
+    }
+}
+
+fn is_rejected(outcome: Result<(), FlushError>) -> bool {
+    matches!(outcome, Err(FlushError::Rejected(_)))
+}
+
+fn is_failed(outcome: Result<(), FlushError>) -> bool {
+    matches!(outcome, Err(FlushError::Failed(_)))
 }
 
 /// The batch that a new `next_batch` has at once.
