@@ -156,3 +156,15 @@ fn a_flush_with_no_time_succeeds_once_its_record_is_delivered() {
         worker.join();
     });
 }
+
+#[test]
+#[ignore = "the library times a record late if it comes while a consumer begins to wait"]
+fn a_record_that_races_the_start_of_a_wait_is_not_timed_late() {
+    timed(Options::default()).check(|| {
+        let (producer, consumer) = by_count(4, 2).build().unwrap();
+        let worker = spawn(&consumer, next_batch);
+        producer.enqueue(1).unwrap();
+        advance(INTERVAL);
+        assert_eq!(worker.join(), [1]);
+    });
+}
