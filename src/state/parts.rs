@@ -159,8 +159,8 @@ impl State {
     }
 
     fn may_have_more(&self) -> bool {
-        let outside_ring = self.capacity.sorted() + self.capacity.returned();
-        self.capacity.has_records() || outside_ring.count > 0 || self.returns.are_possible()
+        let outside_ring = self.capacity.sorted().count + self.capacity.returned().count;
+        self.capacity.has_records() || outside_ring > 0 || self.returns.are_possible()
     }
 
     /// Whether a key is due, or only a sort can tell.
@@ -263,6 +263,8 @@ impl State {
             if self.capacity.publish(most, self.readiness.was_refused()) {
                 return;
             }
+            // A record that has come from the old budget was not watched.
+            _ = self.linger.take_watch();
         }
     }
 

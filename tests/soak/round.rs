@@ -173,8 +173,10 @@ fn play(seed: u64, threads: usize, longest: u64) -> u64 {
         ),
         (plan.capacity, 0)
     );
+    // A batch that has given up its bytes takes them again when it is retried, even over the limit.
     assert!(
         plan.bytes == 0
+            || (plan.delays && !plan.acknowledged)
             || metrics.peak_queue_size_in_bytes <= plan.bytes + usize::from(plan.oversized)
     );
     assert_eq!(

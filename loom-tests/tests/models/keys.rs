@@ -196,7 +196,6 @@ fn a_key_is_due_by_time_for_a_consumer_that_finds_its_record_or_is_woken_by_it()
 }
 
 #[test]
-#[ignore = "the library times a record late if it comes while a consumer begins to wait"]
 fn a_key_is_due_by_time_in_the_ring_or_sorted() {
     for take in [AS_THREAD, AS_POLL, AS_TASK] {
         timed(Options::default()).check(move || {
@@ -415,5 +414,23 @@ fn the_code_of_a_key_can_fail_the_queue() {
         assert!(matches!(polled, Err(PollError::Failed(_))));
         assert!(is_failed(worker.join()));
         assert_eq!(consumer.drain(), [10, 20]);
+    });
+}
+
+#[test]
+fn a_consumer_that_goes_by_the_clock_finds_a_full_key() {
+    check(|| {
+        let builder = by_count(128, 2).batch_by(|&record| record);
+        let (producer, consumer) = builder.build().unwrap();
+        let mut sleeper = Waiting::new(async move { consumer.next_batch_async().await });
+        for key in 0..70 {
+            producer.enqueue(key).unwrap();
+            assert!(!sleeper.retries());
+        }
+        let wakes = sleeper.wakes();
+        producer.enqueue(69).unwrap();
+        advance(Duration::from_millis(1));
+        assert!(sleeper.wakes() > wakes);
+        assert_eq!(*sleeper.finish().unwrap(), [69, 69]);
     });
 }

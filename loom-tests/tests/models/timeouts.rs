@@ -158,7 +158,6 @@ fn a_flush_with_no_time_succeeds_once_its_record_is_delivered() {
 }
 
 #[test]
-#[ignore = "the library times a record late if it comes while a consumer begins to wait"]
 fn a_record_that_races_the_start_of_a_wait_is_not_timed_late() {
     timed(Options::default()).check(|| {
         let (producer, consumer) = by_count(4, 2).build().unwrap();
