@@ -11,7 +11,7 @@ use super::span::Span;
 const KEPT_SPANS: usize = 128;
 
 /// The length of a span for records that will be in different batches.
-const SCATTERED_SPAN: u64 = 256;
+const SCATTERED_SPAN: u64 = 2048;
 
 /// How records that leave the ring will be settled.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,30 +99,17 @@ impl InFlight {
     }
 
     pub(super) fn settle(&mut self, positions: &Positions, is_rejected: bool) {
+        let mut rest = positions.view();
         let mut index = self.span_of(positions.first());
-        let is_rest =
-            |span: &&mut Span| span.unsettled() == positions.len() && positions.last() < span.end();
-        if let Some(span) = self.spans.get_mut(index).filter(is_rest) {
-            span.settle_rest(is_rejected);
-            self.open -= 1;
-        } else {
-            let mut start = positions.first();
-            for position in positions.iter() {
-                // Where the spans are of one length, this finds the right one without a search.
-                index += ((position - start) / SCATTERED_SPAN) as usize;
-                let span = match self.spans.get_mut(index) {
-                    Some(span) if span.has(position) => span,
-                    _ => {
-                        index = self.span_of(position);
-                        let Some(span) = self.spans.get_mut(index) else {
-                            break;
-                        };
-                        span
-                    }
-                };
-                start = span.start();
-                span.settle(position, is_rejected);
-                self.open -= usize::from(span.unsettled() == 0);
+        while let Some(span) = self.spans.get_mut(index) {
+            span.settle(rest.take_before(span.end()), is_rejected);
+            self.open -= usize::from(span.unsettled() == 0);
+            let Some(next) = rest.first() else {
+                break;
+            };
+            index += 1;
+            if self.spans.get(index).is_some_and(|span| span.end() <= next) {
+                index = self.span_of(next);
             }
         }
         self.tidy();
@@ -203,20 +190,20 @@ mod tests {
 
     #[test]
     fn the_prefix_stops_at_any_scattered_position_and_counts_the_rejections_before_it() {
-        for stuck in [0, 1, 63, 64, 65, 255, 256, 300, 599] {
+        for stuck in [0, 1, 63, 64, 65, 2047, 2048, 3000, 5999] {
             let mut in_flight = InFlight::default();
             in_flight.take(100, Settlement::Scattered);
-            in_flight.take(500, Settlement::Scattered);
+            in_flight.take(5900, Settlement::Scattered);
             for is_rejected in [true, false] {
-                let own = (0..600).filter(|&at| at != stuck && (at % 3 == 0) == is_rejected);
+                let own = (0..6000).filter(|&at| at != stuck && (at % 3 == 0) == is_rejected);
                 in_flight.settle(&Positions::listed(own.collect()), is_rejected);
             }
             assert_eq!(in_flight.prefix(), stuck);
             assert_eq!(in_flight.delivered(), stuck - stuck.div_ceil(3));
             assert!(in_flight.may_stop_in(stuck..=stuck));
-            assert!(!in_flight.may_stop_in(stuck + 1..=599));
+            assert!(!in_flight.may_stop_in(stuck + 1..=5999));
             in_flight.settle(&Positions::in_a_row(stuck, 1), stuck % 3 == 0);
-            assert_eq!((in_flight.prefix(), in_flight.delivered()), (600, 400));
+            assert_eq!((in_flight.prefix(), in_flight.delivered()), (6000, 4000));
         }
     }
 }

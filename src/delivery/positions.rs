@@ -55,6 +55,14 @@ impl Positions {
         self.range.clone().map(|index| self.at(index))
     }
 
+    pub(super) fn view(&self) -> View<'_> {
+        let Range { start, end } = self.range;
+        match &self.list {
+            Some(list) => View::Listed(&list[start as usize..end as usize]),
+            None => View::InARow(start..end),
+        }
+    }
+
     /// Takes some of the positions out, but neither none nor all.
     pub(crate) fn split_off(&mut self, pick: Pick<'_>) -> Self {
         if let Pick::From(index) = pick {
@@ -76,6 +84,52 @@ impl Positions {
         let is_loose = |list: &Arc<[u64]>| list.len() as u64 > 2 * self.len();
         if self.list.as_ref().is_some_and(is_loose) {
             *self = Self::listed(self.iter().collect());
+        }
+    }
+}
+
+/// Some of a batch's positions, borrowed.
+pub(super) enum View<'p> {
+    InARow(Range<u64>),
+    Listed(&'p [u64]),
+}
+
+impl View<'_> {
+    pub(super) fn len(&self) -> u64 {
+        match self {
+            Self::InARow(range) => range.end - range.start,
+            Self::Listed(list) => list.len() as u64,
+        }
+    }
+
+    pub(super) fn first(&self) -> Option<u64> {
+        match self {
+            Self::InARow(range) => range.clone().next(),
+            Self::Listed(list) => list.first().copied(),
+        }
+    }
+
+    pub(super) fn take_before(&mut self, end: u64) -> Self {
+        match self {
+            Self::InARow(range) => {
+                let taken = range.start..end.min(range.end);
+                range.start = taken.end;
+                Self::InARow(taken)
+            }
+            Self::Listed(list) => {
+                let count = list.iter().take_while(|&&position| position < end).count();
+                let (taken, rest) = list.split_at(count);
+                *list = rest;
+                Self::Listed(taken)
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn for_each(self, each: impl FnMut(u64)) {
+        match self {
+            Self::InARow(range) => range.for_each(each),
+            Self::Listed(list) => list.iter().copied().for_each(each),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! A stretch of positions, and which of them are settled.
 
+use super::positions::View;
+
 /// One bit for each of 64 positions.
 #[derive(Clone, Copy, Default)]
 struct Bits {
@@ -35,38 +37,27 @@ impl Span {
         self.end
     }
 
-    #[inline]
-    pub(super) fn has(&self, position: u64) -> bool {
-        (self.start..self.end).contains(&position)
-    }
-
     pub(super) fn unsettled(&self) -> u64 {
         self.unsettled
     }
 
-    /// Settles all positions that are left.
-    pub(super) fn settle_rest(&mut self, is_rejected: bool) {
-        self.rejected += if is_rejected { self.unsettled } else { 0 };
-        self.unsettled = 0;
-        self.bits = Vec::new();
-    }
-
-    #[inline]
-    pub(super) fn settle(&mut self, position: u64, is_rejected: bool) {
-        if self.unsettled == 1 {
-            return self.settle_rest(is_rejected);
+    /// The positions have to be its own, and not yet settled.
+    pub(super) fn settle(&mut self, positions: View<'_>, is_rejected: bool) {
+        self.unsettled -= positions.len();
+        self.rejected += if is_rejected { positions.len() } else { 0 };
+        if self.unsettled == 0 {
+            self.bits = Vec::new();
+            return;
         }
-        if self.bits.is_empty() {
-            self.bits = vec![Bits::default(); (self.end - self.start).div_ceil(64) as usize];
-        }
-        let index = position - self.start;
-        let bits = &mut self.bits[(index / 64) as usize];
-        bits.settled |= 1 << (index % 64);
-        if is_rejected {
-            bits.rejected |= 1 << (index % 64);
-            self.rejected += 1;
-        }
-        self.unsettled -= 1;
+        let words = (self.end - self.start).div_ceil(64) as usize;
+        self.bits.resize(words, Bits::default());
+        let (start, words) = (self.start, &mut self.bits[..]);
+        positions.for_each(|position| {
+            let index = position - start;
+            let bits = &mut words[(index / 64) as usize];
+            bits.settled |= 1 << (index % 64);
+            bits.rejected |= u64::from(is_rejected) << (index % 64);
+        });
     }
 
     /// The first position from `from` on that is not settled.

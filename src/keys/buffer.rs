@@ -3,22 +3,23 @@
 use std::collections::VecDeque;
 use std::mem;
 
-use super::pile::{Note, Pile, Stamp, Taken};
+use super::pile::{Item, Pile, Stamp, Taken};
 use crate::amount::Amount;
+use crate::delivery::Tickets;
 use crate::storage::Epoch;
 
 pub(super) struct Buffer<T> {
-    /// The piles that have taken no more, with the oldest first.
+    /// The piles that have taken no more, with the oldest first, and their amount.
     sealed: VecDeque<Pile<T>>,
+    sealed_amount: Amount,
     /// The latest pile, which may be empty.
     open: Pile<T>,
-    /// The amount of the sealed piles.
-    sealed_amount: Amount,
     /// While the open pile stays below this, it takes records *quietly*: it has the memory, the key
     /// does not become full, and the schedule knows that it has grown.
     quiet_below: Amount,
+    /// A new pile gets the memory for this many records at once.
+    pub(super) expected: u64,
     pub(super) is_out: bool,
-    /// Whether the schedule has yet to learn how full it is.
     has_grown: bool,
 }
 
@@ -26,9 +27,10 @@ impl<T> Default for Buffer<T> {
     fn default() -> Self {
         Self {
             sealed: VecDeque::new(),
-            open: Pile::default(),
             sealed_amount: Amount::ZERO,
+            open: Pile::default(),
             quiet_below: Amount::ZERO,
+            expected: 0,
             is_out: false,
             has_grown: false,
         }
@@ -44,9 +46,13 @@ impl<T> Buffer<T> {
         self.sealed.front().unwrap_or(&self.open)
     }
 
+    pub(super) fn first_position(&self) -> Option<u64> {
+        self.oldest().first().map(|note| note.position)
+    }
+
     /// The position of the oldest record, if it has one and could hand it out.
     pub(super) fn offer(&self) -> Option<u64> {
-        self.oldest().first_position().filter(|_| !self.is_out)
+        self.first_position().filter(|_| !self.is_out)
     }
 
     /// Whether its key can be forgotten.
@@ -64,46 +70,32 @@ impl<T> Buffer<T> {
         self.quiet_below = Amount::ZERO;
     }
 
-    /// The fast path, which halves the work of sorting a record.
+    /// The open pile, if it takes such a record quietly. That halves the work of sorting it.
     #[inline(always)]
-    pub(super) fn takes_quietly(&self, size: usize, epoch: Epoch) -> bool {
+    pub(super) fn quiet_pile(&mut self, size: usize, epoch: Epoch) -> Option<&mut Pile<T>> {
         let Amount { count, bytes } = self.open.amount();
-        count + 1 < self.quiet_below.count
+        let is_quiet = count + 1 < self.quiet_below.count
             && bytes + Amount::one(size).bytes < self.quiet_below.bytes
-            && epoch == self.open.stamp.epoch
+            && epoch == self.open.stamp.epoch;
+        is_quiet.then_some(&mut self.open)
     }
 
-    #[inline(always)]
-    pub(super) fn push_quietly(&mut self, record: T, note: Note) {
-        self.open.push(record, note);
-    }
-
-    pub(super) fn push(&mut self, record: T, note: Note, stamp: Stamp, limit: Amount) {
-        if !self.open.takes(note.size, stamp.epoch, limit) {
-            self.seal();
+    pub(super) fn push(&mut self, item: Item<T>, stamp: Stamp, limit: Amount) {
+        if !self.open.takes(item.note.size, stamp.epoch, limit) {
+            self.open.shrink();
+            self.sealed_amount += self.open.amount();
+            self.sealed.push_back(mem::take(&mut self.open));
         }
         if self.open.is_empty() {
             self.open.stamp = stamp;
         }
-        let space = Amount::new(self.open.make_space(limit) + 1, u64::MAX);
-        self.open.push(record, note);
+        let space = Amount::new(self.open.make_space(self.expected, limit) + 1, u64::MAX);
+        self.open.push(item);
         self.quiet_below = if self.sealed_amount.reaches(limit) {
             space.min(limit)
         } else {
             space.min(limit - self.sealed_amount)
         };
-    }
-
-    fn seal(&mut self) {
-        if !self.open.is_empty() {
-            self.sealed_amount += self.open.amount();
-            self.sealed.push_back(mem::take(&mut self.open));
-        }
-    }
-
-    pub(super) fn notes_mut(&mut self) -> impl Iterator<Item = &mut Note> {
-        let piles = self.sealed.iter_mut().chain([&mut self.open]);
-        piles.flat_map(|pile| &mut pile.notes)
     }
 
     fn take_oldest(&mut self) -> Pile<T> {
@@ -119,10 +111,12 @@ impl<T> Buffer<T> {
     }
 
     /// Takes the oldest record, if `is_taken` holds for its size and epoch.
-    fn pop_if(&mut self, is_taken: impl FnOnce(usize, Epoch) -> bool) -> Option<(T, Note)> {
-        let oldest = self.oldest();
-        let size = oldest.notes.front()?.size;
-        if !is_taken(size, oldest.stamp.epoch) {
+    pub(super) fn pop_if(
+        &mut self,
+        is_taken: impl FnOnce(usize, Epoch) -> bool,
+    ) -> Option<Item<T>> {
+        let size = self.oldest().first()?.size;
+        if !is_taken(size, self.oldest().stamp.epoch) {
             return None;
         }
         self.end_quiet();
@@ -145,19 +139,15 @@ impl<T> Buffer<T> {
         if self.oldest().amount().within(limit) {
             batch = self.take_oldest();
         }
-        while let Some((record, note)) = self.pop_if(|size, epoch| batch.takes(size, epoch, limit))
-        {
-            batch.make_space(limit);
-            batch.push(record, note);
+        while let Some(item) = self.pop_if(|size, epoch| batch.takes(size, epoch, limit)) {
+            batch.make_space(0, limit);
+            batch.push(item);
         }
         batch.into_batch()
     }
 
-    pub(super) fn take_all(&mut self) -> impl Iterator<Item = (T, Note)> + use<T> {
-        self.seal();
-        self.sealed_amount = Amount::ZERO;
-        self.end_quiet();
-        let piles = mem::take(&mut self.sealed).into_iter();
-        piles.flat_map(Pile::into_records)
+    pub(super) fn take_tickets(&mut self, tickets: &mut Tickets) {
+        let piles = self.sealed.iter_mut().chain([&mut self.open]);
+        tickets.extend(piles.flat_map(Pile::take_tickets));
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use super::hasher::KeyHasher;
 use crate::list::Key;
 
 /// Both methods run the host program's code.
@@ -17,13 +18,13 @@ pub(crate) trait KeyMap<T>: Send {
 pub(crate) fn key_map<T, K: Hash + Eq + Send + 'static>(
     key_of: impl Fn(&T) -> K + Send + 'static,
 ) -> Box<dyn KeyMap<T>> {
-    let buffers = HashMap::new();
+    let buffers = HashMap::default();
     Box::new(Map { key_of, buffers })
 }
 
 struct Map<F, K> {
     key_of: F,
-    buffers: HashMap<K, Key>,
+    buffers: HashMap<K, Key, KeyHasher>,
 }
 
 impl<T, K: Hash + Eq + Send, F: Fn(&T) -> K + Send> KeyMap<T> for Map<F, K> {

@@ -6,7 +6,7 @@
 //!
 //! | file | has |
 //! | --- | --- |
-//! | `map` | the host program's keys |
+//! | `map`, `hasher` | the host program's keys |
 //! | `pile`, `buffer`, `sorter` | the records of one batch, of one key, and of all |
 //! | `schedule`, `ranks` | which free key is next |
 //! | `pace` | how often a sleeping consumer is woken to sort |
@@ -20,6 +20,7 @@
 //! - A record leaves the store only once its buffer is known, so a panic loses none.
 
 mod buffer;
+mod hasher;
 mod map;
 mod pace;
 mod pile;
@@ -29,6 +30,6 @@ mod shared;
 mod sorter;
 
 pub(crate) use self::map::{KeyMap, key_map};
-pub(crate) use self::pile::Note;
+pub(crate) use self::pile::Item;
 pub(crate) use self::shared::Keys;
 pub(crate) use self::sorter::{Arrivals, Demand, Sorter};

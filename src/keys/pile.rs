@@ -8,10 +8,16 @@ use crate::delivery::{Completion, Positions, Tickets};
 use crate::storage::{Contents, Epoch, is_snug};
 use crate::wait::Deadline;
 
-/// What the ring knew of a record.
+#[derive(Clone, Copy)]
 pub(crate) struct Note {
     pub(crate) position: u64,
     pub(crate) size: usize,
+}
+
+/// A record, with what the ring knew of it.
+pub(crate) struct Item<T> {
+    pub(crate) record: T,
+    pub(crate) note: Note,
     pub(crate) ticket: Option<Arc<Completion>>,
 }
 
@@ -21,13 +27,6 @@ pub(super) struct Stamp {
     pub(super) epoch: Epoch,
     /// When the first is due by time alone.
     pub(super) due_at: Deadline,
-}
-
-impl Stamp {
-    pub(super) const NONE: Self = Self {
-        epoch: 0,
-        due_at: Deadline::Never,
-    };
 }
 
 /// A batch that has been made of a pile.
@@ -40,7 +39,9 @@ pub(crate) struct Taken<T> {
 pub(super) struct Pile<T> {
     /// They are apart from their notes, so that their buffer can become the batch's.
     records: VecDeque<T>,
-    pub(super) notes: VecDeque<Note>,
+    notes: VecDeque<Note>,
+    /// Each has the position of its record.
+    tickets: VecDeque<(u64, Arc<Completion>)>,
     /// What the records are charged.
     bytes: u64,
     pub(super) stamp: Stamp,
@@ -51,8 +52,12 @@ impl<T> Default for Pile<T> {
         Self {
             records: VecDeque::new(),
             notes: VecDeque::new(),
+            tickets: VecDeque::new(),
             bytes: 0,
-            stamp: Stamp::NONE,
+            stamp: Stamp {
+                epoch: 0,
+                due_at: Deadline::Never,
+            },
         }
     }
 }
@@ -66,8 +71,8 @@ impl<T> Pile<T> {
         self.notes.is_empty()
     }
 
-    pub(super) fn first_position(&self) -> Option<u64> {
-        self.notes.front().map(|note| note.position)
+    pub(super) fn first(&self) -> Option<Note> {
+        self.notes.front().copied()
     }
 
     /// Whether a record belongs in the same batch as these.
@@ -77,57 +82,78 @@ impl<T> Pile<T> {
     }
 
     /// Makes sure of the memory for one more record, and returns for how many it has that in all.
-    /// With many keys, most get no second record. The others get to a batch in few steps.
-    pub(super) fn make_space(&mut self, limit: Amount) -> u64 {
+    /// It starts with room for the `expected` records, and gets to a batch in few steps.
+    pub(super) fn make_space(&mut self, expected: u64, limit: Amount) -> u64 {
         if self.notes.len() == self.notes.capacity() {
             let len = self.notes.len() as u64;
-            let more = (3 * len).min(limit.count - len).max(1) as usize;
-            self.records.reserve_exact(more);
-            self.notes.reserve_exact(more);
+            let capacity = (4 * len).max(expected).min(limit.count).max(len + 1);
+            self.records.reserve_exact((capacity - len) as usize);
+            self.notes.reserve_exact((capacity - len) as usize);
         }
         self.notes.capacity() as u64
     }
 
+    /// Frees the memory of a pile that is mostly empty.
+    pub(super) fn shrink(&mut self) {
+        if self.notes.len() <= self.notes.capacity() / 4 {
+            self.records.shrink_to_fit();
+            self.notes.shrink_to_fit();
+            self.tickets.shrink_to_fit();
+        }
+    }
+
     #[inline(always)]
-    pub(super) fn push(&mut self, record: T, note: Note) {
+    pub(super) fn push_untracked(&mut self, record: T, note: Note) {
         self.bytes += Amount::one(note.size).bytes;
         self.records.push_back(record);
         self.notes.push_back(note);
     }
 
-    pub(super) fn pop(&mut self) -> Option<(T, Note)> {
-        let (record, note) = self.records.pop_front().zip(self.notes.pop_front())?;
-        self.bytes -= Amount::one(note.size).bytes;
-        if self.notes.len() <= self.notes.capacity() / 4 {
-            self.records.shrink_to_fit();
-            self.notes.shrink_to_fit();
-        }
-        Some((record, note))
+    pub(super) fn push(&mut self, item: Item<T>) {
+        let ticket = item.ticket.map(|ticket| (item.note.position, ticket));
+        self.tickets.extend(ticket);
+        self.push_untracked(item.record, item.note);
     }
 
-    pub(super) fn into_records(self) -> impl Iterator<Item = (T, Note)> {
-        self.records.into_iter().zip(self.notes)
+    pub(super) fn pop(&mut self) -> Option<Item<T>> {
+        let (record, note) = self.records.pop_front().zip(self.notes.pop_front())?;
+        let is_tracked = self
+            .tickets
+            .front()
+            .is_some_and(|own| own.0 == note.position);
+        let ticket = is_tracked.then(|| self.tickets.pop_front()).flatten();
+        self.bytes -= Amount::one(note.size).bytes;
+        self.shrink();
+        Some(Item {
+            record,
+            note,
+            ticket: ticket.map(|(_, ticket)| ticket),
+        })
+    }
+
+    /// Each comes with its record's index.
+    pub(super) fn take_tickets(&mut self) -> Tickets {
+        let index = |position| self.notes.partition_point(|note| note.position < position);
+        let tickets = self.tickets.drain(..);
+        Vec::from_iter(tickets.map(|(position, ticket)| (index(position), ticket)))
     }
 
     /// It must not be empty.
-    pub(super) fn into_batch(self) -> Taken<T> {
+    pub(super) fn into_batch(mut self) -> Taken<T> {
         let amount = self.amount();
-        let positions = self.notes.iter().map(|note| note.position);
-        let mut contents = Contents {
-            positions: Positions::listed(positions.collect()),
-            records: self.records.into(),
+        let tickets = self.take_tickets();
+        let mut records = Vec::from(self.records);
+        if !is_snug(records.capacity(), records.len()) {
+            records.shrink_to_fit();
+        }
+        let notes = Vec::from(self.notes);
+        let sizes = notes.iter().map(|note| note.size);
+        let contents = Contents {
+            positions: Positions::listed(notes.iter().map(|note| note.position).collect()),
+            size: sizes.fold(0, usize::saturating_add),
+            records,
             ..Contents::empty(0, 0)
         };
-        if !is_snug(contents.records.capacity(), contents.records.len()) {
-            contents.records.shrink_to_fit();
-        }
-        let mut tickets = Tickets::new();
-        for (index, note) in self.notes.into_iter().enumerate() {
-            contents.size = contents.size.saturating_add(note.size);
-            if let Some(ticket) = note.ticket {
-                tickets.push((index, ticket));
-            }
-        }
         Taken {
             contents,
             amount,

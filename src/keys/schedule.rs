@@ -4,13 +4,15 @@
 //! A change of the limits visits only the keys that it makes full, or no longer full.
 
 use std::collections::BTreeMap;
-use std::mem;
+use std::{iter, mem};
 
 use super::buffer::Buffer;
-use super::pile::{Note, Stamp, Taken};
+use super::pile::{Item, Pile, Stamp, Taken};
 use super::ranks::{Ranks, Standing};
 use crate::amount::Amount;
+use crate::delivery::Tickets;
 use crate::list::{Key, List};
+use crate::storage::Epoch;
 
 pub(super) struct Schedule<T> {
     /// They are boxed, because the list keeps a node for each key that it has had at once.
@@ -28,10 +30,12 @@ pub(super) struct Schedule<T> {
     /// All others of them are in one of these.
     ranks: Ranks,
     grown: Vec<Key>,
+    /// For how many more records the buffers may get memory before those come.
+    allowance: u64,
 }
 
-impl<T> Default for Schedule<T> {
-    fn default() -> Self {
+impl<T> Schedule<T> {
+    pub(super) fn new(slots: u64) -> Self {
         Self {
             buffers: List::default(),
             idle: 0,
@@ -41,11 +45,10 @@ impl<T> Default for Schedule<T> {
             full: BTreeMap::new(),
             ranks: Ranks::default(),
             grown: Vec::new(),
+            allowance: slots,
         }
     }
-}
 
-impl<T> Schedule<T> {
     pub(super) fn new_buffer(&mut self) -> Key {
         self.idle += 1;
         self.buffers.push_back(Box::default())
@@ -60,21 +63,21 @@ impl<T> Schedule<T> {
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, key: Key, record: T, note: Note, stamp: Stamp) {
-        let buffer = &mut self.buffers[key];
-        if buffer.takes_quietly(note.size, stamp.epoch) {
-            buffer.push_quietly(record, note);
-        } else {
-            self.add_and_list(key, record, note, stamp);
-        }
+    pub(super) fn quiet_pile(
+        &mut self,
+        key: Key,
+        size: usize,
+        epoch: Epoch,
+    ) -> Option<&mut Pile<T>> {
+        self.buffers[key].quiet_pile(size, epoch)
     }
 
     #[inline(never)]
-    fn add_and_list(&mut self, key: Key, record: T, note: Note, stamp: Stamp) {
+    pub(super) fn add(&mut self, key: Key, item: Item<T>, stamp: Stamp) {
         let was_idle = self.buffers[key].is_idle();
         let was_full = self.is_full(key);
         self.note_growth(key);
-        self.buffers[key].push(record, note, stamp, self.limit);
+        self.buffers[key].push(item, stamp, self.limit);
         self.idle -= usize::from(was_idle);
         if was_idle || was_full != self.is_full(key) {
             self.list(key);
@@ -179,6 +182,10 @@ impl<T> Schedule<T> {
         let buffer = &mut self.buffers[key];
         buffer.is_out = true;
         let taken = buffer.take_batch(self.limit);
+        // Its next batch is likely to be as large. Allocating that at once is worth 15%.
+        let available = self.allowance + buffer.expected;
+        buffer.expected = taken.amount.count.min(available);
+        self.allowance = available - buffer.expected;
         self.by_age.remove(&taken.contents.positions.first());
         self.full.remove(&taken.contents.positions.first());
         taken
@@ -193,23 +200,30 @@ impl<T> Schedule<T> {
         self.update_ranks();
         self.rebuild_ranks();
         self.grown = Vec::new();
+        let idle = self.buffers.iter().filter(|buffer| buffer.is_idle());
+        self.allowance += idle.map(|buffer| buffer.expected).sum::<u64>();
         self.buffers.retain(|buffer| !buffer.is_idle());
         self.buffers.trim();
         self.idle = 0;
     }
 
-    pub(super) fn notes_mut(&mut self) -> impl Iterator<Item = &mut Note> {
-        let buffers = self.buffers.values_mut();
-        buffers.flat_map(|buffer| buffer.notes_mut())
+    /// Takes the tickets off all records. Returns them with the lowest position, if there is one.
+    pub(super) fn take_tickets(&mut self) -> Option<(u64, Tickets)> {
+        let mut tickets = Tickets::new();
+        let firsts = self.buffers.values_mut().filter_map(|buffer| {
+            buffer.take_tickets(&mut tickets);
+            buffer.first_position()
+        });
+        Some((firsts.min()?, tickets))
     }
 
-    pub(super) fn take_all(&mut self) -> Vec<(T, Note)> {
+    pub(super) fn take_all(&mut self) -> Vec<Item<T>> {
         let mut all = Vec::new();
         self.by_age.clear();
         self.full.clear();
         self.idle = 0;
         for buffer in self.buffers.values_mut() {
-            all.extend(buffer.take_all());
+            all.extend(iter::from_fn(|| buffer.pop_if(|_, _| true)));
             self.idle += usize::from(buffer.is_idle());
         }
         all

@@ -4,10 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 
 use super::map::KeyMap;
-use super::pile::{Note, Stamp, Taken};
+use super::pile::{Item, Note, Stamp, Taken};
 use super::schedule::Schedule;
 use super::shared::Summary;
 use crate::amount::Amount;
+use crate::delivery::Tickets;
 use crate::list::Key;
 use crate::storage::Store;
 use crate::sys::Instant;
@@ -43,10 +44,10 @@ pub(crate) struct Sorter<T> {
 }
 
 impl<T> Sorter<T> {
-    pub(crate) fn new(map: Box<dyn KeyMap<T>>) -> Self {
+    pub(crate) fn new(map: Box<dyn KeyMap<T>>, slots: usize) -> Self {
         Self {
             map,
-            schedule: Schedule::default(),
+            schedule: Schedule::new(slots as u64),
             found: Vec::new(),
             panicked_at: None,
         }
@@ -73,26 +74,15 @@ impl<T> Sorter<T> {
             if !needs_all && self.schedule.oldest_full().is_some() {
                 break;
             }
-            let mut position = arrivals.first + popped.count;
+            let first = arrivals.first + popped.count;
             let wanted = POPPED_AT_ONCE.min(arrivals.count - popped.count);
             let (outcome, epoch) = store.peek(wanted, |records, epoch| {
-                (self.find_buffers(records, position), epoch)
+                (self.find_buffers(records, first), epoch)
             });
-            let due_at = arrivals.due_at;
-            let known = self.found.len() as u64;
-            let mut keys = self.found.drain(..);
+            let known = self.found.len();
             if known > 0 {
-                popped += store.pop_each(known, |record, size, ticket| {
-                    let key = keys.next().expect("each of them has a buffer");
-                    let note = Note {
-                        position,
-                        size,
-                        ticket,
-                    };
-                    self.schedule
-                        .add(key, record, note, Stamp { epoch, due_at });
-                    position += 1;
-                });
+                let due_at = arrivals.due_at;
+                popped += self.move_found(store, first, Stamp { epoch, due_at });
             }
             if known == 0 || outcome.is_err() {
                 return (popped, outcome);
@@ -114,6 +104,30 @@ impl<T> Sorter<T> {
         })
     }
 
+    /// Moves the records whose buffers have been found into those.
+    fn move_found(&mut self, store: &Store<T>, first: u64, stamp: Stamp) -> Amount {
+        let count = self.found.len() as u64;
+        let moved = store.pop_each(count, |index, record, size, ticket| {
+            let key = self.found[index];
+            let position = first + index as u64;
+            let note = Note { position, size };
+            match self.schedule.quiet_pile(key, size, stamp.epoch) {
+                Some(pile) if ticket.is_none() => pile.push_untracked(record, note),
+                _ => self.schedule.add(
+                    key,
+                    Item {
+                        record,
+                        note,
+                        ticket,
+                    },
+                    stamp,
+                ),
+            }
+        });
+        self.found.clear();
+        moved
+    }
+
     fn forget_idle_keys(&mut self) -> thread::Result<()> {
         catch_unwind(AssertUnwindSafe(|| {
             if self.schedule.is_mostly_idle() {
@@ -127,7 +141,7 @@ impl<T> Sorter<T> {
     fn oldest(&self) -> Option<(Key, u64, Deadline)> {
         let key = self.schedule.oldest()?;
         let pile = self.schedule.buffer(key).oldest();
-        Some((key, pile.first_position()?, pile.stamp.due_at))
+        Some((key, pile.first()?.position, pile.stamp.due_at))
     }
 
     fn overdue(&self, demand: &Demand) -> Option<Key> {
@@ -161,13 +175,12 @@ impl<T> Sorter<T> {
         summary
     }
 
-    /// The notes of all records, in no order.
-    pub(crate) fn notes_mut(&mut self) -> impl Iterator<Item = &mut Note> {
-        self.schedule.notes_mut()
+    pub(crate) fn take_tickets(&mut self) -> Option<(u64, Tickets)> {
+        self.schedule.take_tickets()
     }
 
     /// Takes all records, in no order.
-    pub(crate) fn take_all(&mut self) -> Vec<(T, Note)> {
+    pub(crate) fn take_all(&mut self) -> Vec<Item<T>> {
         self.schedule.take_all()
     }
 }

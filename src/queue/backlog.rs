@@ -1,9 +1,9 @@
 //! The calls that concern all queued records at once.
 
 use super::parts::Queue;
-use crate::delivery::{Loss, Tickets};
+use crate::delivery::Loss;
 use crate::error::Failure;
-use crate::keys::Note;
+use crate::keys::Item;
 use crate::state::{Interest, Locked, State};
 use crate::storage::Contents;
 use crate::wait::{self, Deadline, Step};
@@ -58,14 +58,14 @@ pub(crate) fn drain<T>(queue: &Queue<T>) -> Vec<T> {
 /// The records that have left the ring, and wait all the same.
 struct Outside<T> {
     returned: Vec<Contents<T>>,
-    sorted: Vec<(T, Note)>,
+    sorted: Vec<Item<T>>,
 }
 
 impl<T> Outside<T> {
     /// They are in the order of the stream, in a vector with room for so many `more`.
     fn into_records(self, more: u64) -> Vec<T> {
         let sorted = self.sorted.into_iter();
-        let mut all = Vec::from_iter(sorted.map(|(record, note)| (note.position, record)));
+        let mut all = Vec::from_iter(sorted.map(|item| (item.note.position, item.record)));
         for batch in self.returned {
             all.extend(batch.positions.iter().zip(batch.records));
         }
@@ -80,8 +80,9 @@ impl<T> Outside<T> {
 fn lose_outside_ring<T>(queue: &Queue<T>, state: &mut State, loss: Loss) -> Outside<T> {
     let returned = queue.origin.lose_returned(state, loss);
     let sorter = queue.sorter.as_ref();
-    let mut sorted = sorter.map_or_else(Vec::new, |sorter| sorter.lock().take_all());
-    if let Some((first, tickets)) = take_tickets(sorted.iter_mut().map(|(_, note)| note)) {
+    let tickets = sorter.and_then(|sorter| sorter.lock().take_tickets());
+    let sorted = sorter.map_or_else(Vec::new, |sorter| sorter.lock().take_all());
+    if let Some((first, tickets)) = tickets {
         let amount = state.capacity.sorted();
         state.capacity.unsort(amount);
         state.release(amount, false);
@@ -92,16 +93,6 @@ fn lose_outside_ring<T>(queue: &Queue<T>, state: &mut State, loss: Loss) -> Outs
             .answer_tickets(tickets, Some(loss), &mut state.wakeups);
     }
     Outside { returned, sorted }
-}
-
-/// Takes the tickets off sorted records. Returns them with the lowest position, if there is one.
-fn take_tickets<'n>(notes: impl Iterator<Item = &'n mut Note>) -> Option<(u64, Tickets)> {
-    let mut tickets = Tickets::new();
-    let positions = notes.enumerate().map(|(index, note)| {
-        tickets.extend(note.ticket.take().map(|ticket| (index, ticket)));
-        note.position
-    });
-    Some((positions.min()?, tickets))
 }
 
 /// Closes the queue with an error.
@@ -122,7 +113,7 @@ pub(super) fn strand<T>(queue: &Queue<T>) {
     drop(state);
     let mut state = lock_backlog(queue);
     let sorter = queue.sorter.as_ref();
-    let sorted = sorter.and_then(|sorter| take_tickets(sorter.lock().notes_mut()));
+    let sorted = sorter.and_then(|sorter| sorter.lock().take_tickets());
     if let Some((first, mut tickets)) = sorted {
         state.strand(first, &mut tickets);
     }

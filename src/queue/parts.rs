@@ -44,7 +44,7 @@ impl<T> Queue<T> {
         let store = Store::new(limits.slots());
         Arc::new(Self {
             origin: Arc::new(Origin::new(store.cache(), &sizer)),
-            sorter: keys.map(|keys| Box::new(Mutex::new(Sorter::new(keys)))),
+            sorter: keys.map(|keys| Box::new(Mutex::new(Sorter::new(keys, limits.slots())))),
             stages: Stages::default(),
             shared,
             budget,

@@ -167,12 +167,12 @@ impl<T> Store<T> {
         look(&front.records, front.epoch)
     }
 
-    /// Gives `each` of the same records its size and its ticket, and returns their amount.
+    /// Gives `each` the same records, with their indices, sizes and tickets. Returns their amount.
     #[inline]
     pub(crate) fn pop_each(
         &self,
         count: u64,
-        mut each: impl FnMut(T, usize, Option<Arc<Completion>>),
+        mut each: impl FnMut(usize, T, usize, Option<Arc<Completion>>),
     ) -> Amount {
         let front = &mut *self.lock_popped(count);
         let popped = std::mem::take(&mut front.popped);
@@ -180,7 +180,7 @@ impl<T> Store<T> {
         let records = front.records.drain(..).zip(front.sizes.drain(..));
         for (index, (record, size)) in records.enumerate() {
             let ticket = tickets.next_if(|&(own, _)| own == index);
-            each(record, size, ticket.map(|(_, ticket)| ticket));
+            each(index, record, size, ticket.map(|(_, ticket)| ticket));
         }
         popped.amount
     }
