@@ -44,7 +44,9 @@ impl Pick<'_> {
                 let kept = values.partition_point(|&(index, _)| index < start);
                 let picked = values.drain(kept..);
                 let picked = Vec::from_iter(picked.map(|(index, value)| (index - start, value)));
-                values.shrink_to(2 * kept);
+                if kept <= values.capacity() / 4 {
+                    values.shrink_to_fit();
+                }
                 picked
             }
             Self::Where(flags) => {

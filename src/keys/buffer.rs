@@ -18,7 +18,7 @@ pub(super) struct Buffer<T> {
     /// does not become full, and the schedule knows that it has grown.
     quiet_below: Amount,
     /// A new pile gets the memory for this many records at once.
-    pub(super) expected: u64,
+    expected: u64,
     pub(super) is_out: bool,
     has_grown: bool,
 }
@@ -64,6 +64,18 @@ impl<T> Buffer<T> {
     pub(super) fn set_grown(&mut self, has_grown: bool) -> bool {
         self.end_quiet();
         mem::replace(&mut self.has_grown, has_grown)
+    }
+
+    pub(super) fn expected(&self) -> u64 {
+        self.expected
+    }
+
+    /// If that is less than before, the open pile gives up the memory that it got in advance.
+    pub(super) fn expect(&mut self, records: u64) {
+        if records < mem::replace(&mut self.expected, records) {
+            self.end_quiet();
+            self.open.shrink();
+        }
     }
 
     fn end_quiet(&mut self) {

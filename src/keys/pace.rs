@@ -12,7 +12,7 @@ use crate::wait::Deadline;
 /// A full batch can wait this long for a sleeping consumer.
 const PERIOD: Duration = Duration::from_millis(1);
 
-/// Pacing begins after this many sorts that have found no batch.
+/// Pacing begins after this many sorts *in vain*: a key might have been full, and none was.
 const SORTS_IN_VAIN: u32 = 64;
 
 #[derive(Default)]
@@ -28,10 +28,10 @@ impl Pace {
         &mut self,
         now: Instant,
         has_popped: bool,
-        has_batch: bool,
+        is_in_vain: bool,
     ) -> Option<Deadline> {
         if has_popped {
-            self.in_vain = self.in_vain.saturating_add(u32::from(!has_batch));
+            self.in_vain = self.in_vain.saturating_add(u32::from(is_in_vain));
             self.next_look = Some(Deadline::after(now, PERIOD));
         } else if self.next_look.is_some_and(|look| look.is_due_at(now)) {
             *self = Self::default();

@@ -183,9 +183,9 @@ impl<T> Schedule<T> {
         buffer.is_out = true;
         let taken = buffer.take_batch(self.limit);
         // Its next batch is likely to be as large. Allocating that at once is worth 15%.
-        let available = self.allowance + buffer.expected;
-        buffer.expected = taken.amount.count.min(available);
-        self.allowance = available - buffer.expected;
+        let available = self.allowance + buffer.expected();
+        buffer.expect(taken.amount.count.min(available));
+        self.allowance = available - buffer.expected();
         self.by_age.remove(&taken.contents.positions.first());
         self.full.remove(&taken.contents.positions.first());
         taken
@@ -201,7 +201,7 @@ impl<T> Schedule<T> {
         self.rebuild_ranks();
         self.grown = Vec::new();
         let idle = self.buffers.iter().filter(|buffer| buffer.is_idle());
-        self.allowance += idle.map(|buffer| buffer.expected).sum::<u64>();
+        self.allowance += idle.map(|buffer| buffer.expected()).sum::<u64>();
         self.buffers.retain(|buffer| !buffer.is_idle());
         self.buffers.trim();
         self.idle = 0;

@@ -94,8 +94,8 @@ impl Keys {
         self.summary.has_work |= is_invalid;
     }
 
-    pub(crate) fn set_pace(&mut self, now: Instant, has_popped: bool, has_batch: bool) {
-        self.next_look = self.pace.after_sort(now, has_popped, has_batch);
+    pub(crate) fn set_pace(&mut self, now: Instant, has_popped: bool, is_in_vain: bool) {
+        self.next_look = self.pace.after_sort(now, has_popped, is_in_vain);
     }
 
     pub(crate) fn add_part(&mut self, key: Key, offset: u64) {

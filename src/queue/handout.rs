@@ -43,9 +43,25 @@ impl<T> Handout<T> {
         blank
     }
 
-    /// Makes a batch of the picked records. Keeping each record's size would cost every poll, so
-    /// the sizer is asked again. Whatever it says, the two parts add up to the whole.
+    /// The sum of the records' sizes, even if that is more than a batch shows.
+    fn exact_size(&self) -> u128 {
+        match &self.origin {
+            Some(origin) if self.contents.size == usize::MAX => {
+                let records = self.contents.records.iter();
+                records.map(|own| origin.sizer.size(own) as u128).sum()
+            }
+            _ => self.contents.size as u128,
+        }
+    }
+
+    /// Makes a batch of the picked records.
     pub(crate) fn split_off(&mut self, pick: Pick<'_>) -> Self {
+        self.split_off_from(&mut self.exact_size(), pick)
+    }
+
+    /// Keeping each record's size would cost every poll, so the sizer is asked again. Whatever it
+    /// says, the two parts add up to the `whole`, which then has the size of what is left.
+    fn split_off_from(&mut self, whole: &mut u128, pick: Pick<'_>) -> Self {
         let Contents {
             records, positions, ..
         } = &self.contents;
@@ -65,15 +81,9 @@ impl<T> Handout<T> {
             size += own as u128;
             charge += Amount::one(own);
         }
-        let whole = match self.contents.size {
-            usize::MAX => records
-                .iter()
-                .map(|record| origin.sizer.size(record) as u128)
-                .sum(),
-            exact => exact as u128,
-        };
-        let sizes = [whole.saturating_sub(size), whole.min(size)];
-        let sizes = sizes.map(|size| size.try_into().unwrap_or(usize::MAX));
+        size = size.min(*whole);
+        *whole -= size;
+        let sizes = [*whole, size].map(|size| size.try_into().unwrap_or(usize::MAX));
         let contents = self.contents.split_off(pick, sizes);
         let positions = [&self.contents.positions, &contents.positions];
         let split = |claim: &mut Claim| claim.split_off(pick, positions, charge.bytes);
@@ -100,7 +110,8 @@ impl<T> Handout<T> {
             }
         }
         // From the back, each record is moved once. They go back from the front, to stay in order.
-        let split = |&start: &usize| Unseen(whole.0.split_off(Pick::From(start)));
+        let mut size = whole.0.exact_size();
+        let split = |&start: &usize| Unseen(whole.0.split_off_from(&mut size, Pick::From(start)));
         let parts = Vec::from_iter(starts.iter().rev().map(split));
         parts.into_iter().rev().for_each(drop);
         mem::replace(&mut whole.0, Self::empty(0, 0))

@@ -71,6 +71,7 @@ pub(super) fn sort<T>(
         are_ripe: timer(queue, &mut state, now).is_due_at(now),
     };
     let observation = state.observe(now);
+    let may_be_full = state.is_due_by_size() && !has_ticks;
     let freed = state.keys.begin_sort();
 
     let turn = state.take_turn();
@@ -85,7 +86,8 @@ pub(super) fn sort<T>(
     let mut state = turn.end();
 
     state.keys.end_sort(summary);
-    state.keys.set_pace(now, popped.count > 0, taken.is_some());
+    let is_in_vain = may_be_full && taken.is_none();
+    state.keys.set_pace(now, popped.count > 0, is_in_vain);
     state.capacity.sort(popped);
     state.progress.take(popped.count, Settlement::Scattered);
     state

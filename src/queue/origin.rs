@@ -73,7 +73,7 @@ impl<T> Origin<T> {
     pub(super) fn lose_returned(&self, state: &mut State, loss: Loss) -> Vec<Contents<T>> {
         let returned = std::mem::take(&mut *self.returned.lock());
         let batches = Vec::from_iter(returned.into_values().map(|(batch, claim)| {
-            state.capacity.release_returned(claim.return_charge());
+            state.release_returned(claim.return_charge());
             claim.give_up(state, &Fate::Lost(loss));
             batch
         }));

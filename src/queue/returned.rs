@@ -18,6 +18,6 @@ pub(super) fn take<'q, T>(queue: &'q Queue<T>, mut state: Locked<'q>) -> Option<
         handout = handout.trimmed_to(limit);
         state = queue.lock();
     }
-    state.capacity.release_returned(handout.return_charge());
+    state.release_returned(handout.return_charge());
     Some(handout)
 }

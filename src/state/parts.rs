@@ -227,6 +227,12 @@ impl State {
         self.readiness.note_release();
     }
 
+    /// Gives back the room of a batch that had come back.
+    pub(crate) fn release_returned(&mut self, charge: Amount) {
+        self.capacity.release_returned(charge);
+        self.readiness.note_release();
+    }
+
     /// Whether a poll has something to do, apart from timers.
     fn has_work(&self) -> bool {
         let is_due = self.may_be_due_by_size() || (self.capacity.has_records() && self.is_urgent());

@@ -166,3 +166,22 @@ fn keys_that_were_once_full_keep_small_buffers() {
         assert_within(meter.bytes(), built + spare + added);
     });
 }
+
+#[test]
+fn keys_whose_batches_get_shorter_give_up_what_was_set_aside() {
+    watchdog(|| {
+        let meter = Meter::start();
+        let builder = Builder::new().max_batch_size_in_bytes(10_000);
+        let builder = builder.sizer(|row: &Row| row.1 as usize);
+        let (producer, consumer) = builder.batch_by(|row| row.0).build().unwrap();
+        for key in 0..300 {
+            fill(&producer, (key, 1), 2048);
+            let long = consumer.try_poll().unwrap();
+            fill(&producer, (key, 6000), 2);
+            long.ack();
+            consumer.try_poll().unwrap().retry_after(DAY);
+        }
+        let added = by_key::<Row, u64>(300 + 8192 / 4, 300) + gaps(300) + 300 * KIB;
+        assert_within(meter.bytes(), when_empty::<Row>(8192) + added);
+    });
+}

@@ -92,3 +92,13 @@ fn parts_that_pass_a_delayed_one_leave_nothing_behind() {
         assert_within(meter.peak(), when_empty::<u64>(SLOTS));
     });
 }
+
+#[test]
+fn splitting_off_tracked_records_one_by_one_seldom_moves_the_other_tickets() {
+    let (producer, consumer) = builder::<u8>(2048).acknowledged().build().unwrap();
+    let _tickets = Vec::from_iter((0..2048).map(|_| producer.enqueue_tracked(0)));
+    let mut batch = consumer.try_poll().unwrap();
+    let split = || (1..2048).rev().for_each(|at| batch.split_off(at).ack());
+    // Each part has one block for its record, and one for its ticket.
+    assert_within(common::allocator::usage(split).allocations, 2 * 2048 + 64);
+}

@@ -109,7 +109,7 @@ fn play(seed: u64, threads: usize, longest: u64) -> u64 {
             let alone =
                 metrics.total_capacity - metrics.remaining_capacity <= 1 && bytes == plan.bytes + 1;
             assert!(
-                plan.bytes == 0 || bytes <= plan.bytes || alone,
+                !plan.bounds_bytes() || bytes <= plan.bytes || alone,
                 "{metrics:?}"
             );
             if plan.moving_limits {
@@ -173,10 +173,8 @@ fn play(seed: u64, threads: usize, longest: u64) -> u64 {
         ),
         (plan.capacity, 0)
     );
-    // A batch that has given up its bytes takes them again when it is retried, even over the limit.
     assert!(
-        plan.bytes == 0
-            || (plan.delays && !plan.acknowledged)
+        !plan.bounds_bytes()
             || metrics.peak_queue_size_in_bytes <= plan.bytes + usize::from(plan.oversized)
     );
     assert_eq!(

@@ -208,3 +208,17 @@ fn the_last_consumer_drop_does_not_wait_for_a_delay() {
         sink.join().unwrap();
     });
 }
+
+#[test]
+fn a_delayed_batch_keeps_a_closed_stream_open_without_redelivery() {
+    for take in [AS_THREAD, AS_TASK] {
+        timed(Options::default()).check(move || {
+            let (producer, consumer, [batch]) = with_batches([1]);
+            batch.retry_after(DELAY);
+            let worker = spawn(&consumer, move |consumer| ack_to_the_end(consumer, take));
+            producer.close();
+            advance(DELAY);
+            assert_eq!(worker.join(), [1]);
+        });
+    }
+}

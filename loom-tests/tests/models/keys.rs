@@ -419,18 +419,22 @@ fn the_code_of_a_key_can_fail_the_queue() {
 
 #[test]
 fn a_consumer_that_goes_by_the_clock_finds_a_full_key() {
-    check(|| {
-        let builder = by_count(128, 2).batch_by(|&record| record);
-        let (producer, consumer) = builder.build().unwrap();
-        let mut sleeper = Waiting::new(async move { consumer.next_batch_async().await });
-        for key in 0..70 {
-            producer.enqueue(key).unwrap();
+    for is_staged in [false, true] {
+        check(move || {
+            let builder = by_count(128, 2).batch_by(|&record| record);
+            let (producer, consumer) = builder.build().unwrap();
+            let mut sleeper = Waiting::new(async move { consumer.next_batch_async().await });
+            for key in 0..70 {
+                producer.enqueue(key).unwrap();
+                assert!(!sleeper.retries());
+            }
+            let _lane = is_staged.then(|| lane_with(&producer, 69));
+            producer.enqueue(if is_staged { 70 } else { 69 }).unwrap();
             assert!(!sleeper.retries());
-        }
-        let wakes = sleeper.wakes();
-        producer.enqueue(69).unwrap();
-        advance(Duration::from_millis(1));
-        assert!(sleeper.wakes() > wakes);
-        assert_eq!(*sleeper.finish().unwrap(), [69, 69]);
-    });
+            let wakes = sleeper.wakes();
+            advance(Duration::from_millis(1));
+            assert!(sleeper.wakes() > wakes);
+            assert_eq!(*sleeper.finish().unwrap(), [69, 69]);
+        });
+    }
 }

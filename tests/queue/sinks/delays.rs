@@ -166,3 +166,29 @@ fn a_sizer_that_panics_while_a_retried_batch_is_split_loses_nothing() {
         assert_eq!(parts, [0, 1, 2, 3].map(|row| (vec![row], 2)));
     }
 }
+
+#[test]
+fn a_retried_batch_that_leaves_makes_up_for_a_refusal() {
+    let (producer, consumer) = by_count(4, 4).build().unwrap();
+    fill(&producer, 0..4);
+    due(&consumer).retry_after(Duration::ZERO);
+    assert_eq!(producer.try_enqueue(4), Err(TryEnqueueError::Full(4)));
+    assert_eq!(due(&consumer).len(), 4);
+    fill(&producer, [4]);
+    assert!(!is_due(&consumer));
+}
+
+#[test]
+fn a_batch_that_is_too_large_to_add_up_is_sized_a_few_times_to_split_it() {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    let sizer = |&size: &usize| (CALLS.fetch_add(1, Relaxed), size).1;
+    let (producer, consumer) = by_count(1001, 1001).sizer(sizer).build().unwrap();
+    let sizes = || (0..=1000).map(|index| if index == 500 { usize::MAX } else { 1 });
+    fill(&producer, sizes());
+    due(&consumer).retry_after(Duration::ZERO);
+    consumer.limits().set_max_batch_size(1).unwrap();
+    assert!(sizes().all(|size| due(&consumer).bytes() == size));
+    assert!(CALLS.load(Relaxed) <= 4 * 1001);
+}

@@ -396,3 +396,26 @@ async fn a_key_that_is_one_short_does_not_make_each_record_wake_a_consumer() {
     tokio::time::sleep(Duration::from_millis(2)).await;
     assert_eq!(sleeper.finish().unwrap().len(), 100);
 }
+
+#[cfg(feature = "tokio")]
+#[tokio::test(start_paused = true)]
+async fn sorts_by_the_clock_do_not_make_a_full_key_wait() {
+    let interval = Duration::from_millis(16);
+    let builder = keyed(1000, 100).poll_interval(interval).on_tokio();
+    let (producer, consumer) = builder.build().unwrap();
+    let mut sleeper = Task::waiting(consumer.next_batch_async());
+    // A key that is never full gets a record every millisecond.
+    for _ in 0..200 {
+        fill(&producer, [100]);
+        tokio::time::advance(interval / 16).await;
+        while let std::task::Poll::Ready(batch) = sleeper.poll() {
+            batch.unwrap().ack();
+            sleeper = Task::waiting(consumer.next_batch_async());
+        }
+    }
+    for row in [200; 100] {
+        assert!(sleeper.poll().is_pending());
+        fill(&producer, [row]);
+    }
+    assert_eq!(*sleeper.finish().unwrap(), [200; 100]);
+}

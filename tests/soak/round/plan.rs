@@ -46,6 +46,11 @@ impl Plan {
         self.lanes >> producer & 1 == 1
     }
 
+    /// A batch that has given up its bytes takes them again when it is retried, even over the limit.
+    pub fn bounds_bytes(&self) -> bool {
+        self.bytes > 0 && (self.acknowledged || !self.delays)
+    }
+
     /// Whether the round may end with records that were never delivered.
     pub fn may_strand(&self) -> bool {
         matches!(self.end, End::Fail | End::SinkFails | End::ConsumersLeave)
