@@ -421,20 +421,22 @@ fn the_code_of_a_key_can_fail_the_queue() {
 fn a_consumer_that_goes_by_the_clock_finds_a_full_key() {
     for is_staged in [false, true] {
         check(move || {
-            let builder = by_count(128, 2).batch_by(|&record| record);
+            let builder = by_count(256, 32).batch_by(|&record| record);
             let (producer, consumer) = builder.build().unwrap();
+            fill(&producer, &[99; 31]);
+            sort_ring(&consumer);
             let mut sleeper = Waiting::new(async move { consumer.next_batch_async().await });
             for key in 0..70 {
                 producer.enqueue(key).unwrap();
                 assert!(!sleeper.retries());
             }
-            let _lane = is_staged.then(|| lane_with(&producer, 69));
-            producer.enqueue(if is_staged { 70 } else { 69 }).unwrap();
+            let _lane = is_staged.then(|| lane_with(&producer, 99));
+            producer.enqueue(if is_staged { 70 } else { 99 }).unwrap();
             assert!(!sleeper.retries());
             let wakes = sleeper.wakes();
             advance(Duration::from_millis(1));
             assert!(sleeper.wakes() > wakes);
-            assert_eq!(*sleeper.finish().unwrap(), [69, 69]);
+            assert_eq!(*sleeper.finish().unwrap(), [99; 32]);
         });
     }
 }

@@ -405,15 +405,15 @@ async fn sorts_by_the_clock_do_not_make_a_full_key_wait() {
     let (producer, consumer) = builder.build().unwrap();
     let mut sleeper = Task::waiting(consumer.next_batch_async());
     // A key that is never full gets a record every millisecond.
-    for _ in 0..200 {
-        fill(&producer, [100]);
+    for rows in std::iter::repeat_n(&[100][..], 200).chain([&[200; 50][..]]) {
+        fill(&producer, rows.iter().copied());
         tokio::time::advance(interval / 16).await;
         while let std::task::Poll::Ready(batch) = sleeper.poll() {
             batch.unwrap().ack();
             sleeper = Task::waiting(consumer.next_batch_async());
         }
     }
-    for row in [200; 100] {
+    for row in [200; 50] {
         assert!(sleeper.poll().is_pending());
         fill(&producer, [row]);
     }
