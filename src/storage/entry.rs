@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::chunk::{Chunk, Epoch};
+use crate::amount::Amount;
 use crate::delivery::Completion;
 
 pub(super) enum Entry<T> {
@@ -87,12 +88,19 @@ impl<T> Entry<T> {
         }
     }
 
-    pub(super) fn first_size(&self) -> usize {
-        match self {
+    /// The room that `popped` leaves under `limit`, if its first record fits into that.
+    #[inline]
+    pub(super) fn room_after(&self, popped: Amount, limit: Amount) -> Option<Amount> {
+        let first_size = match self {
             Self::One(single) => single.header.size(),
             Self::Boxed(boxed) => boxed.size,
+            // Its sizes are in another core's cache, and fetching one takes a tenth of a poll.
+            Self::Many(chunk) if (popped + chunk.amount()).within(limit) => {
+                return Some(limit - popped);
+            }
             Self::Many(chunk) => chunk.first_size(),
-        }
+        };
+        popped.room_for(Amount::one(first_size), limit)
     }
 
     pub(super) fn len(&self) -> u64 {

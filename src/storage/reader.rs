@@ -33,7 +33,7 @@ impl<T> Reader<'_, T> {
             if popped.count == 0 {
                 self.front.epoch = entry.epoch();
             }
-            match popped.room_for(Amount::one(entry.first_size()), limit) {
+            match entry.room_after(popped, limit) {
                 Some(room) if entry.epoch() == self.front.epoch => self.add(entry, ticket, room),
                 _ => {
                     self.front.entries.push_front(entry.with_ticket(ticket));
