@@ -1,4 +1,4 @@
-//! The budget: one atomic word of permits, from which producers help themselves.
+//! The budget: one atomic word of room, from which producers help themselves.
 //!
 //! ```text
 //!  63                        26   25   24               0
@@ -61,12 +61,12 @@ impl Word {
     }
 }
 
-/// Why the budget gave no permits.
+/// Why the budget gave no room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Miss {
     /// Another producer was quicker. Try again.
     Raced,
-    /// There were too few. Ask the semaphore.
+    /// There was too little. Ask the semaphore.
     Short,
     /// Room is being shared out. Ask the semaphore.
     Rationed,
@@ -82,7 +82,7 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    /// Makes one try at taking permits. Each instruction here shows in the throughput.
+    /// Makes one try at taking room. Each instruction here shows in the throughput.
     #[inline]
     pub(crate) fn try_acquire(&self, amount: Amount) -> Result<(), Miss> {
         let word = Word(self.word.load(Relaxed));
@@ -95,7 +95,7 @@ impl Budget {
         swapped.map(drop).map_err(|_| Miss::Raced)
     }
 
-    /// Tries until it has the permits, or there are too few.
+    /// Tries until it has the room, or there is too little.
     #[inline]
     pub(crate) fn acquire(&self, amount: Amount) -> Result<(), Miss> {
         loop {
@@ -151,7 +151,7 @@ impl Issuer {
         before.amount() - self.seen.amount()
     }
 
-    /// Takes all permits back, and returns what producers have taken since the last look.
+    /// Takes all room back, and returns what producers have taken since the last look.
     #[inline]
     pub(super) fn withdraw(&mut self) -> Amount {
         if self.is_withdrawn() {
@@ -161,16 +161,16 @@ impl Issuer {
         std::mem::take(&mut self.seen).amount() - left.amount()
     }
 
-    /// Whether `issue` can get to `permits` by adding to the word.
-    pub(super) fn can_grow_to(&self, permits: Amount) -> bool {
-        self.is_withdrawn() || self.seen.amount().within(permits)
+    /// Whether `issue` can get to `room` by adding to the word.
+    pub(super) fn can_grow_to(&self, room: Amount) -> bool {
+        self.is_withdrawn() || self.seen.amount().within(room)
     }
 
-    /// Makes the budget `permits`, less whatever producers have taken since the last look.
+    /// Makes the budget `room`, less whatever producers have taken since the last look.
     #[inline]
-    pub(super) fn issue(&mut self, permits: Amount, full: bool) {
-        debug_assert!(self.can_grow_to(permits) && (!full || permits.count == 0));
-        let word = Word(Word::pack(permits).0 | if full { Word::FULL } else { 0 });
+    pub(super) fn issue(&mut self, room: Amount, full: bool) {
+        debug_assert!(self.can_grow_to(room) && (!full || room.count == 0));
+        let word = Word(Word::pack(room).0 | if full { Word::FULL } else { 0 });
         if word == self.seen {
             return;
         }

@@ -205,17 +205,17 @@ impl Semaphore {
     #[inline]
     pub(crate) fn publish(&mut self, most: Amount, is_noted: bool) -> bool {
         let spare = self.spare();
-        let permits = if self.closed || self.has_waiters() {
+        let room = if self.closed || self.has_waiters() {
             Amount::ZERO
         } else {
             self.fair(spare, false).min(most).min(Word::MAX)
         };
-        if !self.issuer.can_grow_to(permits) {
+        if !self.issuer.can_grow_to(room) {
             self.withdraw_budget();
             return false;
         }
         let is_full = is_noted && spare.count == 0 && !self.closed && !self.has_leases();
-        self.issuer.issue(permits, is_full);
+        self.issuer.issue(room, is_full);
         self.issuer.show_rationed(self.shares.is_rationed());
         true
     }

@@ -167,7 +167,7 @@ fn a_run_split_across_batches() {
 
 /// The slot is freed while the budget still has a permit, so the second record may take no lock.
 #[test]
-fn a_permit_from_the_budget_comes_with_a_free_slot() {
+fn room_from_the_budget_comes_with_a_free_slot() {
     check(|| {
         let (producer, consumer) = by_count(2, 1).build().unwrap();
         producer.enqueue(1).unwrap();

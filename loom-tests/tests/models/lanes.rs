@@ -62,7 +62,7 @@ fn a_staged_record_leaves_on_time() {
 }
 
 #[test]
-fn the_gauges_count_staged_records_and_no_permits() {
+fn the_gauges_count_staged_records_and_no_leases() {
     check(|| {
         let (producer, _consumer) = for_lanes(8).build().unwrap();
         let worker = spawn_with(lane_with(&producer, 1), |lane| lane.enqueue(2).unwrap());

@@ -4,7 +4,7 @@ mod consumers;
 mod crowds;
 mod fairness;
 mod flushes;
-mod permits;
+mod grants;
 mod refusals;
 
 use super::kinds::*;
