@@ -213,6 +213,8 @@ pub enum FlushError {
     Timeout,
     /// Some were in a batch that the sink [rejected](crate::Batch::reject), with this error.
     Rejected(Failure),
+    /// Some were dropped by [`force_enqueue`](crate::Producer::force_enqueue) to make room.
+    Dropped,
 }
 
 impl Display for FlushError {
@@ -224,6 +226,7 @@ impl Display for FlushError {
             Self::Failed(failure) => failure.fmt_with_origin(f),
             Self::Timeout => f.write_str("it timed out"),
             Self::Rejected(failure) => write!(f, "the sink rejected a batch: {failure}"),
+            Self::Dropped => f.write_str("records were dropped to make room for newer ones"),
         }
     }
 }
@@ -232,7 +235,7 @@ impl Error for FlushError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         match self {
             Self::Failed(failure) | Self::Rejected(failure) => failure.source(),
-            Self::Abandoned | Self::NoConsumer | Self::Timeout => None,
+            Self::Abandoned | Self::NoConsumer | Self::Timeout | Self::Dropped => None,
         }
     }
 }

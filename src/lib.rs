@@ -29,7 +29,8 @@
 //! for single records, and [`Limits`] changes the limits at run time. For delivery from end to end
 //! there are [`Builder::acknowledged`], [`Builder::redeliver`], [`Ticket`], [`Producer::flush`] and
 //! [`Watermark`]; for sinks that fail in part, [`Batch::split_off`], [`Batch::retry_after`] and
-//! [`Builder::batch_by`]; for Debezium's settings, [`Config`]; for records on the heap, [`Pool`].
+//! [`Builder::batch_by`]; for overload, [`Permit`] and [`Producer::force_enqueue`]; for Debezium's
+//! settings, [`Config`]; for records on the heap, [`Pool`].
 //!
 //! # Features
 //!
@@ -83,8 +84,8 @@ pub use crate::error::{
     ConfigError, EnqueueError, Failure, FlushError, PollError, TryEnqueueError,
 };
 pub use crate::handles::{
-    Batch, Batches, Buffered, Consumer, ForeignReceipt, IntoIter, Lane, Limits, Monitor, Pool,
-    Producer, Receipt, Spares, Ticket, Watermark,
+    Batch, Batches, Buffered, Consumer, ForeignReceipt, IntoIter, Lane, Limits, Monitor, Permit,
+    Pool, Producer, Receipt, Spares, Ticket, Watermark,
 };
 #[cfg(feature = "async")]
 pub use crate::handles::{BatchStream, RecordSink, SinkError};

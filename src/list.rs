@@ -68,9 +68,13 @@ impl<V> List<V> {
         self.front == Some(key) || self.node(key).previous.is_some()
     }
 
-    /// The values in line, from the front.
+    /// The keys in line, from the front.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = Key> {
+        iter::successors(self.front, |&key| self.node(key).next)
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &V> {
-        iter::successors(self.front, |&key| self.node(key).next).map(|key| &self[key])
+        self.keys().map(|key| &self[key])
     }
 
     /// All values, in no order.

@@ -3,7 +3,7 @@
 //! ```text
 //!  63                        26   25   24               0
 //! ┌────────────────────────────┬──────┬──────────────────┐
-//! │           bytes            │ full │      count       │
+//! │           bytes            │ flag │      count       │
 //! └────────────────────────────┴──────┴──────────────────┘
 //! ```
 //!
@@ -27,9 +27,10 @@ impl Word {
     /// The most that a word holds.
     pub(crate) const MAX: Amount = Amount::new(MAX_RECORDS, MAX_BYTES);
 
-    /// The queue has no room for any record, and a refusal has already made a batch due. Another
-    /// producer can then be refused without the lock, nine times as fast.
-    const FULL: u64 = 1 << 25;
+    /// In the budget, this says that the queue has no room for any record, and that a refusal has
+    /// already made a batch due. Another producer can then be refused without the lock, nine times
+    /// as fast. The standby has it while it is open.
+    pub(super) const FLAG: Self = Self(1 << 25);
     const BYTES_SHIFT: u32 = 26;
 
     #[inline]
@@ -40,16 +41,29 @@ impl Word {
 
     #[inline]
     pub(crate) fn amount(self) -> Amount {
-        Amount::new(self.0 % Self::FULL, self.0 >> Self::BYTES_SHIFT)
+        Amount::new(self.0 % Self::FLAG.0, self.0 >> Self::BYTES_SHIFT)
+    }
+
+    #[inline]
+    pub(super) fn is_flagged(self) -> bool {
+        self.0 & Self::FLAG.0 != 0
     }
 
     #[inline]
     fn miss(self) -> Miss {
-        if self.0 & Self::FULL == 0 {
-            Miss::Short
-        } else {
+        if self.is_flagged() {
             Miss::Full
+        } else {
+            Miss::Short
         }
+    }
+
+    /// The sum, if a word holds it.
+    #[inline]
+    pub(super) fn more(self, amount: Amount) -> Option<Self> {
+        (self.amount() + amount)
+            .within(Self::MAX)
+            .then(|| Self(self.0 + Self::pack(amount).0))
     }
 
     /// What is left after `amount` is taken, if there is that much.
@@ -68,7 +82,7 @@ pub(crate) enum Miss {
     Raced,
     /// There was too little. Ask the semaphore.
     Short,
-    /// Room is being shared out. Ask the semaphore.
+    /// There may be enough, but it is for the semaphore to give.
     Rationed,
     /// The queue is full.
     Full,
@@ -104,6 +118,13 @@ impl Budget {
                 outcome => return outcome,
             }
         }
+    }
+
+    /// Why `acquire` would fail, if it would.
+    #[inline]
+    pub(crate) fn miss(&self, amount: Amount) -> Option<Miss> {
+        let word = Word(self.word.load(Relaxed));
+        word.less(amount).is_none().then(|| word.miss())
     }
 
     #[inline]
@@ -170,7 +191,7 @@ impl Issuer {
     #[inline]
     pub(super) fn issue(&mut self, room: Amount, full: bool) {
         debug_assert!(self.can_grow_to(room) && (!full || room.count == 0));
-        let word = Word(Word::pack(room).0 | if full { Word::FULL } else { 0 });
+        let word = Word(Word::pack(room).0 | if full { Word::FLAG.0 } else { 0 });
         if word == self.seen {
             return;
         }

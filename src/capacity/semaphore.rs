@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::budget::{Budget, Issuer, Word};
 use super::limits::LimitValues;
+use super::reservations::{PLENTY, Reservations, Standby};
 use super::shares::Shares;
 use super::waiters::{Grants, Request, Waiters};
 use crate::amount::Amount;
@@ -47,6 +48,7 @@ pub(crate) struct Semaphore {
     returned: Amount,
     /// All leases together, used or not.
     leased: Amount,
+    reservations: Reservations,
     /// The most records that there have been, and the most bytes charged for records.
     peak: Amount,
     issuer: Issuer,
@@ -64,6 +66,7 @@ impl Semaphore {
             held_bytes: 0,
             returned: Amount::ZERO,
             leased: Amount::ZERO,
+            reservations: Reservations::default(),
             peak: Amount::ZERO,
             issuer: Issuer::default(),
             waiters: Waiters::default(),
@@ -74,6 +77,10 @@ impl Semaphore {
 
     pub(crate) fn budget(&self) -> Arc<Budget> {
         self.issuer.budget()
+    }
+
+    pub(crate) fn standby(&self) -> Arc<Standby> {
+        self.reservations.standby()
     }
 
     pub(crate) fn limits(&self) -> &LimitValues {
@@ -132,7 +139,8 @@ impl Semaphore {
         // No more records are admitted than a limit allows, so their sums cannot overflow.
         let count = self.queued.count + self.sorted.count + self.leased.count;
         let bytes = self.queued.bytes + self.sorted.bytes + self.leased.bytes;
-        Amount::new(count, bytes) + self.returned + Amount::new(0, self.held_bytes)
+        let outside = self.returned + Amount::new(0, self.held_bytes);
+        Amount::new(count, bytes) + self.reservations.room() + outside
     }
 
     /// A queue is most often full by count. Finding that out first is worth 10 to 14% to blocked tasks.
@@ -189,11 +197,12 @@ impl Semaphore {
         self.queued += self.issuer.look();
     }
 
-    /// Takes the budget back, so that nothing is admitted until the lock is released. Returns the
+    /// Takes the budget and the standby back, so that nothing is admitted until the lock is released. Returns the
     /// room that a newcomer may take.
     #[inline]
     pub(crate) fn withdraw_budget(&mut self) -> Amount {
         self.queued += self.issuer.withdraw();
+        self.reservations.close_standby();
         self.spare()
     }
 
@@ -204,6 +213,9 @@ impl Semaphore {
     /// have been admitted by then, so the caller has to decide again.
     #[inline]
     pub(crate) fn publish(&mut self, most: Amount, is_noted: bool) -> bool {
+        if self.reservations.is_standby_open() && !self.is_plentiful() {
+            self.reservations.close_standby();
+        }
         let spare = self.spare();
         let room = if self.closed || self.has_waiters() {
             Amount::ZERO
@@ -268,6 +280,52 @@ impl Semaphore {
         if in_bulk {
             self.shares.take_ration(amount);
         }
+    }
+
+    /// How much has to be evicted for `record` to get in. Those in line keep the room that is free,
+    /// but nothing is evicted for their sake.
+    pub(crate) fn lack_for(&mut self, record: Amount) -> Amount {
+        self.withdraw_budget();
+        let (limit, unavailable) = (self.limits.queue(), self.unavailable());
+        let taken = self.occupied() + self.grants().room;
+        if unavailable.room_for(record, limit).is_some() {
+            Amount::ZERO
+        } else if !record.within(limit) {
+            taken.max(Amount::one(0))
+        } else {
+            let lack = (taken + record - limit).max(record);
+            lack.min(unavailable + record - limit).max(Amount::one(0))
+        }
+    }
+
+    /// Gives a permit the room that `acquire` has just returned.
+    pub(crate) fn reserve(&mut self, room: Amount) {
+        self.reservations.begin(room);
+    }
+
+    /// The room that permits hold.
+    pub(crate) fn reserved(&mut self) -> Amount {
+        self.reservations.close_standby();
+        self.reservations.room()
+    }
+
+    /// Whether `record` may be admitted in place of a permit. A lowered limit does not take back
+    /// what that has `reserved`.
+    pub(crate) fn fits_in_place(&mut self, record: Amount, reserved: Amount) -> bool {
+        self.withdraw_budget();
+        let limit = Amount::new(u64::MAX, self.limits.queue().bytes);
+        let others = self.unavailable() - reserved;
+        record.within(reserved) || others.room_for(record, limit).is_some()
+    }
+
+    pub(crate) fn end_reservation(&mut self, room: Amount, may_stand_by: bool) {
+        let may_stand_by = may_stand_by && self.is_plentiful();
+        self.reservations.end(room, may_stand_by);
+    }
+
+    /// Whether permits may have room without asking.
+    fn is_plentiful(&self) -> bool {
+        self.spare().count >= PLENTY && !self.closed && !self.has_waiters()
     }
 
     /// Lets anybody have the shares that are left.

@@ -23,6 +23,19 @@ pub(crate) struct Request {
     pub(crate) in_bulk: bool,
 }
 
+impl Request {
+    /// The request for one record.
+    #[inline]
+    pub(crate) fn single(amount: Amount) -> Self {
+        Self {
+            least: amount,
+            most: amount,
+            records: 1,
+            in_bulk: false,
+        }
+    }
+}
+
 /// The grants that have not been collected yet, together.
 #[derive(Default)]
 pub(crate) struct Grants {

@@ -1,17 +1,17 @@
 //! The flushes that wait for the prefix. Each is woken once, when it has its answer.
 
 use super::completion::Outcome;
-use crate::error::{Failure, FlushError};
+use crate::error::FlushError;
 use crate::list::{Key, List};
 use crate::wait::{Notifier, Waiter, Wakeups};
 
 struct Flush {
     /// It waits for the records before this position.
     target: u64,
-    /// A rejection that it will report once all its records are settled.
-    rejected: Option<Failure>,
-    /// Its place among those that have no rejection.
-    unrejected: Option<Key>,
+    /// A rejection or an eviction, which it will report once all its records are settled.
+    setback: Option<FlushError>,
+    /// Its place among those that have no setback.
+    unharmed: Option<Key>,
     /// Why its records can no longer all be settled.
     error: Option<FlushError>,
     notifier: Option<Notifier>,
@@ -20,8 +20,8 @@ struct Flush {
 #[derive(Default)]
 pub(super) struct Flushes {
     all: List<Flush>,
-    /// Those that have no rejection yet, so that rejections visit each flush only once.
-    unrejected: List<Key>,
+    /// Those that have no setback yet, so that setbacks visit each flush only once.
+    unharmed: List<Key>,
 }
 
 impl Flushes {
@@ -29,21 +29,21 @@ impl Flushes {
         self.all.is_empty()
     }
 
-    pub(super) fn join(&mut self, target: u64, rejected: Option<Failure>) -> Key {
+    pub(super) fn join(&mut self, target: u64, setback: Option<FlushError>) -> Key {
         debug_assert!(
             self.all
                 .back()
                 .is_none_or(|last| self.all[last].target <= target)
         );
-        let has_rejection = rejected.is_some();
+        let has_setback = setback.is_some();
         let key = self.all.push_back(Flush {
             target,
-            rejected,
-            unrejected: None,
+            setback,
+            unharmed: None,
             error: None,
             notifier: None,
         });
-        self.all[key].unrejected = (!has_rejection).then(|| self.unrejected.push_back(key));
+        self.all[key].unharmed = (!has_setback).then(|| self.unharmed.push_back(key));
         key
     }
 
@@ -59,15 +59,14 @@ impl Flushes {
     pub(super) fn leave(&mut self, key: Key, wakeups: &mut Wakeups) -> Outcome {
         let timeout = (!self.is_answered(key)).then_some(FlushError::Timeout);
         let flush = self.all.remove(key);
-        if let Some(place) = flush.unrejected {
-            self.unrejected.remove(place);
+        if let Some(place) = flush.unharmed {
+            self.unharmed.remove(place);
         }
         wakeups.discard(flush.notifier);
-        match (timeout.or(flush.error), flush.rejected) {
-            (None, None) => Ok(()),
-            (None, Some(failure)) => Err(FlushError::Rejected(failure)),
+        match (timeout.or(flush.error), flush.setback) {
+            (None, setback) => setback.map_or(Ok(()), Err),
             (Some(error), unreported) => {
-                if let Some(failure) = unreported {
+                if let Some(FlushError::Rejected(failure)) = unreported {
                     wakeups.discard_failure(failure);
                 }
                 Err(error)
@@ -75,16 +74,16 @@ impl Flushes {
         }
     }
 
-    /// Tells the flushes that wait for the batch at `start` that it was rejected.
-    pub(super) fn reject(&mut self, start: u64, failure: &Failure) {
-        while let Some(last) = self.unrejected.back() {
-            let flush = &mut self.all[self.unrejected[last]];
-            if flush.target <= start {
+    /// Gives a setback to the flushes that wait for the record at `position`.
+    pub(super) fn set_back(&mut self, position: u64, setback: impl Fn() -> FlushError) {
+        while let Some(last) = self.unharmed.back() {
+            let flush = &mut self.all[self.unharmed[last]];
+            if flush.target <= position {
                 return;
             }
-            flush.rejected = Some(failure.clone());
-            flush.unrejected = None;
-            self.unrejected.remove(last);
+            flush.setback = Some(setback());
+            flush.unharmed = None;
+            self.unharmed.remove(last);
         }
     }
 

@@ -3,7 +3,7 @@
 //! A record's *position* is the number of records that left the ring before it. A batch is a set of
 //! [`Positions`], which need not be in a row. On an acknowledged queue it is *in flight* until it is
 //! *settled* with a [`Fate`]; on any other it is delivered as it leaves. The *prefix* is the
-//! position before which every record is acknowledged or rejected.
+//! position before which every record is acknowledged, rejected or evicted.
 //!
 //! A flush waits for the prefix to reach a position. A ticket waits for the fate of one batch.
 //! [`Progress`] owns all of this, under the queue's lock.

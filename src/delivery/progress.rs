@@ -36,7 +36,7 @@ pub(crate) struct Progress {
     deferred_failure: Option<Failure>,
     batches: u64,
     rejected: u64,
-    /// The records that were dropped with the last consumer.
+    /// The records that were dropped with the last consumer, or evicted.
     discarded: u64,
 }
 
@@ -102,6 +102,16 @@ impl Progress {
         }
     }
 
+    /// Settles records that are dropped to make room. The prefix passes them as it does rejected
+    /// ones, but only those who are waiting for them hear of it.
+    pub(crate) fn evict(&mut self, positions: &Positions, tickets: Tickets, wakeups: &mut Wakeups) {
+        self.discarded += positions.len();
+        self.in_flight.settle(positions, true);
+        self.flushes
+            .set_back(positions.first(), || FlushError::Dropped);
+        complete(tickets, &Err(FlushError::Dropped), wakeups);
+    }
+
     /// Counts `len` rejected records, and has flushes beyond `position` report them.
     pub(crate) fn reject(
         &mut self,
@@ -112,7 +122,8 @@ impl Progress {
     ) {
         self.rejected += len;
         self.rejections.add(position, failure, wakeups);
-        self.flushes.reject(position, failure);
+        self.flushes
+            .set_back(position, || FlushError::Rejected(failure.clone()));
     }
 
     /// Answers the tickets of records that will be in no batch. A failure that has stranded them
@@ -180,7 +191,10 @@ impl Progress {
     /// Adds a flush of the records before `target`, for a handle that has `reported` so far.
     /// Returns its place, and what the handle will have reported if it completes.
     pub(crate) fn start_flush(&mut self, target: u64, reported: Reported) -> (Key, Reported) {
-        let place = self.flushes.join(target, self.rejections.beyond(reported));
+        let rejection = self.rejections.beyond(reported);
+        let place = self
+            .flushes
+            .join(target, rejection.map(FlushError::Rejected));
         (place, self.rejections.up_to(target))
     }
 

@@ -11,6 +11,7 @@ mod consumer;
 mod lane;
 mod limits;
 mod monitor;
+mod permit;
 mod pool;
 mod producer;
 #[cfg(feature = "metrics")]
@@ -30,6 +31,7 @@ pub use self::consumer::Consumer;
 pub use self::lane::Lane;
 pub use self::limits::Limits;
 pub use self::monitor::Monitor;
+pub use self::permit::Permit;
 pub use self::pool::{Pool, Spares};
 pub use self::producer::Producer;
 pub use self::receipt::Receipt;

@@ -8,7 +8,7 @@ use crate::state::Metrics;
 /// A metric's name, unit and description, and how it is read.
 type Metric<V> = (&'static str, Unit, &'static str, fn(&Metrics) -> V);
 
-const GAUGES: [Metric<usize>; 11] = [
+const GAUGES: [Metric<usize>; 13] = [
     (
         "total_capacity",
         Unit::Count,
@@ -38,6 +38,18 @@ const GAUGES: [Metric<usize>; 11] = [
         Unit::Bytes,
         "The bytes of batches that await acknowledgement",
         |now| now.held_bytes,
+    ),
+    (
+        "reserved_slots",
+        Unit::Count,
+        "The slots that permits hold",
+        |now| now.reserved_slots,
+    ),
+    (
+        "reserved_bytes",
+        Unit::Bytes,
+        "The bytes that permits hold",
+        |now| now.reserved_bytes,
     ),
     (
         "peak_queue_size",

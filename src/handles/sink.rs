@@ -1,5 +1,6 @@
 //! A producer as a `futures` sink.
 
+use std::collections::VecDeque;
 use std::error::Error;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -10,15 +11,19 @@ use std::time::Duration;
 
 use futures_sink::Sink;
 
-use super::producer::Producer;
+use super::producer::{Producer, give_back};
+use crate::capacity::Refusal;
 use crate::error::FlushError;
 use crate::queue::{Queue, Record, enqueue};
 
 /// A [`Sink`] of records, made by [`Producer::into_sink`].
 ///
 /// Flushing it waits only until the queue has accepted the records, so `send` and `forward` keep
-/// batches full. Closing it waits until they are delivered, as [`Producer::flush`] does, and then
-/// drops the producer.
+/// batches full. Closing it drops the producer, which ends the stream if that was the last. It then
+/// waits until the records are delivered, as [`Producer::flush`] does.
+///
+/// A closed queue refuses a record at once. Records that were waiting when it closed come back in
+/// the errors of the next calls, one each.
 ///
 /// If it is dropped with a record that waits for room, that record is enqueued if it fits now.
 /// Otherwise the stream ends in [`PollError::Failed`](crate::PollError::Failed).
@@ -26,6 +31,8 @@ use crate::queue::{Queue, Record, enqueue};
 pub struct RecordSink<T> {
     /// The enqueue that waits for room, or the closing flush.
     pending: Option<Pending<T>>,
+    /// The records behind that enqueue, with their sizes, if the caller has skipped `poll_ready`.
+    behind: VecDeque<(T, usize)>,
     /// This is `None` from the moment that the sink begins to close.
     producer: Option<Producer<T>>,
 }
@@ -50,6 +57,7 @@ impl<T: Send + 'static> Producer<T> {
     pub fn into_sink(self) -> RecordSink<T> {
         RecordSink {
             pending: None,
+            behind: VecDeque::new(),
             producer: Some(self),
         }
     }
@@ -70,34 +78,50 @@ impl<T: Send + 'static> Sink<T> for RecordSink<T> {
         let Some(queue) = self.producer.as_ref().map(Producer::queue) else {
             return Err(SinkError::Closed(record));
         };
-        let (size, mut slot) = (queue.size_of(&record), Some(record));
-        // A caller that skips `poll_ready` gets its records in all the same, in order.
-        if self.pending.is_none()
-            && enqueue::blocking(queue, &mut Record::new(&mut slot, size), Duration::ZERO).is_ok()
-        {
-            return Ok(());
+        let size = queue.size_of(&record);
+        if self.pending.is_none() && self.behind.is_empty() {
+            return self.start(record, size);
         }
-        let waiting = WaitingRecord {
-            queue: Arc::clone(queue),
-            earlier: self.pending.take(),
-            slot,
-            size,
-        };
-        self.pending = Some(Box::pin(waiting.enqueue()));
+        if queue.is_closed() {
+            return Err(SinkError::Closed(record));
+        }
+        self.behind.push_back((record, size));
         Ok(())
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
-        self.poll_pending(cx)
+        loop {
+            ready!(self.poll_pending(cx))?;
+            let Some((record, size)) = self.behind.pop_front() else {
+                return Poll::Ready(Ok(()));
+            };
+            self.start(record, size)?;
+        }
     }
 
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
         ready!(self.as_mut().poll_flush(cx))?;
-        if let Some(producer) = self.producer.take() {
-            let flush = async move { producer.flush_async().await.map_err(SinkError::Flush) };
-            self.pending = Some(Box::pin(flush));
+        if let Some(flush) = self.producer.take().map(Producer::into_flush) {
+            self.pending = Some(Box::pin(async { flush.await.map_err(SinkError::Flush) }));
         }
-        self.poll_flush(cx)
+        self.poll_pending(cx)
+    }
+}
+
+impl<T: Send + 'static> RecordSink<T> {
+    /// Enqueues a record, or makes it the pending one.
+    fn start(&mut self, record: T, size: usize) -> Result<(), SinkError<T>> {
+        let Some(queue) = self.producer.as_ref().map(Producer::queue) else {
+            return Err(SinkError::Closed(record));
+        };
+        let mut slot = Some(record);
+        let verdict = enqueue::blocking(queue, &mut Record::new(&mut slot, size), Duration::ZERO);
+        if verdict != Err(Refusal::Full) {
+            return give_back(verdict, &mut slot, |_, record| SinkError::Closed(record));
+        }
+        let queue = Arc::clone(queue);
+        self.pending = Some(Box::pin(WaitingRecord { queue, slot, size }.enqueue()));
+        Ok(())
     }
 }
 
@@ -114,16 +138,31 @@ impl<T> RecordSink<T> {
 }
 
 impl<T> Drop for RecordSink<T> {
-    /// A waiting record may have been granted its room since the last poll, and takes it now.
+    /// A waiting record may have been granted its room since the last poll, and takes it now. No
+    /// record gets in behind one that is lost.
     fn drop(&mut self) {
         let Some(producer) = self.producer.take() else {
             return;
         };
+        let queue = producer.queue();
         let polled = self.poll_pending(&mut Context::from_waker(Waker::noop()));
-        if let Poll::Ready(Err(_)) = polled {
-            producer.queue().shared.defer_failure(CUT_SHORT);
-        }
         self.pending = None;
+        let is_whole = match polled {
+            Poll::Pending => self.behind.is_empty(),
+            Poll::Ready(outcome) => {
+                outcome.is_ok()
+                    && self.behind.drain(..).all(|(record, size)| {
+                        enqueue::or_cut_short(
+                            queue,
+                            &mut Record::new(&mut Some(record), size),
+                            CUT_SHORT,
+                        )
+                    })
+            }
+        };
+        if !is_whole {
+            queue.shared.defer_failure(CUT_SHORT);
+        }
     }
 }
 
@@ -132,16 +171,12 @@ const CUT_SHORT: &str = "a sink was dropped with a record that the queue could n
 /// A record that the sink has taken, and the queue has not.
 struct WaitingRecord<T> {
     queue: Arc<Queue<T>>,
-    earlier: Option<Pending<T>>,
     slot: Option<T>,
     size: usize,
 }
 
 impl<T> WaitingRecord<T> {
     async fn enqueue(mut self) -> Result<(), SinkError<T>> {
-        if let Some(earlier) = self.earlier.take() {
-            earlier.await?;
-        }
         let mut offer = Record::new(&mut self.slot, self.size);
         _ = enqueue::asynchronous(&self.queue, &mut offer).await;
         self.slot
@@ -152,11 +187,13 @@ impl<T> WaitingRecord<T> {
 
 impl<T> Drop for WaitingRecord<T> {
     fn drop(&mut self) {
-        self.earlier = None;
         let mut offer = Record::new(&mut self.slot, self.size);
         enqueue::or_cut_short(&self.queue, &mut offer, CUT_SHORT);
     }
 }
+
+// Nothing in it is pinned but the boxed future.
+impl<T> Unpin for RecordSink<T> {}
 
 // The boxed future is one of the queue's own, which a panic never leaves half updated.
 impl<T> UnwindSafe for RecordSink<T> {}

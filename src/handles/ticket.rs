@@ -79,14 +79,18 @@ impl<T> Producer<T> {
 }
 
 impl Ticket {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
             completion: Arc::default(),
             is_pending: false,
         }
     }
 
-    fn offer<'a, T>(&'a self, queue: &Queue<T>, slot: &'a mut Option<T>) -> Record<'a, T> {
+    pub(super) fn offer<'a, T>(
+        &'a self,
+        queue: &Queue<T>,
+        slot: &'a mut Option<T>,
+    ) -> Record<'a, T> {
         queue.store.expect_tickets();
         let size = slot.as_ref().map_or(0, |record| queue.size_of(record));
         Record::new(slot, size).with_ticket(&self.completion)
@@ -96,7 +100,8 @@ impl Ticket {
     ///
     /// # Errors
     ///
-    /// If the record's batch was rejected or abandoned, or can no longer be handed out.
+    /// If the record's batch was rejected or abandoned, or can no longer be handed out. Also if
+    /// the record was dropped to make room.
     pub fn wait(&self) -> Result<(), FlushError> {
         self.wait_timeout(FOREVER)
     }

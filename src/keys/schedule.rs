@@ -3,7 +3,8 @@
 //! Adding a record takes constant time, and taking a batch logarithmic time in the number of keys.
 //! A change of the limits visits only the keys that it makes full, or no longer full.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::{iter, mem};
 
 use super::buffer::Buffer;
@@ -215,6 +216,27 @@ impl<T> Schedule<T> {
             buffer.first_position()
         });
         Some((firsts.min()?, tickets))
+    }
+
+    /// Keys that are out are in no order, so this begins by visiting every key.
+    pub(super) fn take_oldest(&mut self, mut is_taken: impl FnMut(Amount) -> bool) -> Vec<Item<T>> {
+        let first = |buffer: &Buffer<T>, key| Some(Reverse((buffer.first_position()?, key)));
+        let keys = self.buffers.keys();
+        let mut firsts = BinaryHeap::from_iter(keys.filter_map(|key| first(self.buffer(key), key)));
+        let mut taken = Vec::new();
+        while let Some(Reverse((position, key))) = firsts.pop() {
+            let buffer = &mut self.buffers[key];
+            let Some(item) = buffer.pop_if(|size, _| is_taken(Amount::one(size))) else {
+                break;
+            };
+            taken.push(item);
+            firsts.extend(first(buffer, key));
+            self.idle += usize::from(buffer.is_idle());
+            self.by_age.remove(&position);
+            self.full.remove(&position);
+            self.list(key);
+        }
+        taken
     }
 
     pub(super) fn take_all(&mut self) -> Vec<Item<T>> {

@@ -6,6 +6,7 @@ use super::pace::Pace;
 use crate::amount::Amount;
 use crate::list::Key;
 use crate::sys::Instant;
+use crate::sys::thread::{self, ThreadId};
 use crate::wait::Deadline;
 
 /// The free keys, as the last sort has left them.
@@ -38,7 +39,8 @@ pub(crate) struct Keys {
     parts: BTreeMap<(Key, u64), Option<Deadline>>,
     /// The keys that have become free since the last sort began.
     freed: Vec<Key>,
-    is_sorting: bool,
+    /// The thread that is sorting, and so runs the key's code.
+    sorting: Option<ThreadId>,
     pace: Pace,
     /// When consumers sort next, while they go by the clock.
     next_look: Option<Deadline>,
@@ -77,19 +79,23 @@ impl Keys {
     }
 
     pub(crate) fn is_sorting(&self) -> bool {
-        self.is_sorting
+        self.sorting.is_some()
+    }
+
+    pub(crate) fn is_sorting_here(&self) -> bool {
+        self.sorting.is_some_and(|id| id == thread::current().id())
     }
 
     /// Returns the keys that have become free.
     pub(crate) fn begin_sort(&mut self) -> Vec<Key> {
-        self.is_sorting = true;
+        self.sorting = Some(thread::current().id());
         self.summary.has_work = false;
         std::mem::take(&mut self.freed)
     }
 
     pub(crate) fn end_sort(&mut self, summary: Summary) {
         let is_invalid = self.summary.has_work;
-        self.is_sorting = false;
+        self.sorting = None;
         self.summary = summary;
         self.summary.has_work |= is_invalid;
     }

@@ -179,6 +179,11 @@ impl<T> Sorter<T> {
         self.schedule.take_tickets()
     }
 
+    /// Takes records of any keys, from the oldest on, for as long as `is_taken` holds for the next.
+    pub(crate) fn take_oldest(&mut self, is_taken: impl FnMut(Amount) -> bool) -> Vec<Item<T>> {
+        self.schedule.take_oldest(is_taken)
+    }
+
     /// Takes all records, in no order.
     pub(crate) fn take_all(&mut self) -> Vec<Item<T>> {
         self.schedule.take_all()

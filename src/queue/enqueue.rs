@@ -50,14 +50,14 @@ fn stand_back<T>(queue: &Queue<T>) {
 
 /// Admits and pushes the whole offer without the lock, if the budget covers it.
 #[inline(always)]
-pub(crate) fn try_budget<T>(queue: &Queue<T>, offer: &mut impl Offer<T>) -> Result<(), Miss> {
+pub(crate) fn try_budget<T, O: Offer<T>>(queue: &Queue<T>, offer: &mut O) -> Result<(), Miss> {
     let Some(request) = offer.request() else {
         return Ok(());
     };
     if request.in_bulk && queue.budget.is_rationed() {
         return Err(Miss::Rationed);
     }
-    queue.budget.acquire(request.most)?;
+    O::acquire_unlocked(queue, request.most)?;
     offer.push(&queue.store, request.most);
     Ok(())
 }
@@ -83,16 +83,22 @@ fn block<T>(queue: &Queue<T>, offer: &mut impl Offer<T>, timeout: Duration) -> V
 }
 
 /// Offers once, for a destructor. If the record is refused, the stream will end in `cause`.
-pub(crate) fn or_cut_short<T>(queue: &Queue<T>, offer: &mut impl Offer<T>, cause: &'static str) {
+/// Returns whether it was accepted.
+pub(crate) fn or_cut_short<T>(
+    queue: &Queue<T>,
+    offer: &mut impl Offer<T>,
+    cause: &'static str,
+) -> bool {
     if blocking(queue, offer, Duration::ZERO).is_ok() {
-        return;
+        return true;
     }
     // A busy lane may have had the room. While this recall lasts, no lane gets it again.
     let (state, _recall) = queue.lock_recalled();
     drop(state);
-    if blocking(queue, offer, Duration::ZERO).is_err() {
-        queue.shared.defer_failure(cause);
-    }
+    let verdict = blocking(queue, offer, Duration::ZERO);
+    verdict
+        .inspect_err(|_| queue.shared.defer_failure(cause))
+        .is_ok()
 }
 
 /// The async form of `blocking`, with no timeout.
@@ -199,10 +205,10 @@ impl<'q, T> EnqueueOp<'q, T> {
 
     /// Admits and pushes as much of the offer as there is room for.
     #[inline]
-    fn admit(
+    fn admit<O: Offer<T>>(
         &mut self,
         state: &mut State,
-        offer: &mut impl Offer<T>,
+        offer: &mut O,
         request: Request,
         may_wait: bool,
     ) -> Result<(), Obstacle> {
@@ -228,7 +234,7 @@ impl<'q, T> EnqueueOp<'q, T> {
             }
         };
         let pushed = offer.push(&self.queue.store, room);
-        state.capacity.admit(pushed, request.in_bulk);
+        O::charge(&mut state.capacity, pushed, request.in_bulk);
         Ok(())
     }
 

@@ -19,6 +19,12 @@ impl FlushCursor {
     }
 }
 
+impl Clone for FlushCursor {
+    fn clone(&self) -> Self {
+        Self::new(*self.0.lock())
+    }
+}
+
 /// Ends the batch here.
 pub(crate) fn cut<T>(queue: &Queue<T>) {
     let (mut state, _) = queue.lock_recalled();

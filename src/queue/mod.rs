@@ -7,6 +7,7 @@
 //! | --- | --- |
 //! | `parts` | the [`Queue`] |
 //! | `enqueue`, `offer`, `run` | getting in, and waiting for room |
+//! | `reserve`, `evict` | getting in with a permit, and by dropping the oldest records |
 //! | `poll`, `handout`, `origin` | getting a batch out, and what becomes of it when it is split or dropped |
 //! | `returned`, `keyed` | a poll's further steps, for a batch that has come back and for keys |
 //! | `flush` | flushes and cuts |
@@ -14,6 +15,7 @@
 
 pub(crate) mod backlog;
 pub(crate) mod enqueue;
+pub(crate) mod evict;
 pub(crate) mod flush;
 mod handout;
 mod keyed;
@@ -21,6 +23,7 @@ mod offer;
 mod origin;
 mod parts;
 pub(crate) mod poll;
+pub(crate) mod reserve;
 mod returned;
 mod run;
 

@@ -2,18 +2,31 @@
 
 use std::sync::Arc;
 
+use super::parts::Queue;
 use crate::amount::Amount;
-use crate::capacity::Request;
+use crate::capacity::{Miss, Request, Semaphore};
 use crate::delivery::Completion;
 use crate::storage::Store;
 
-/// Records on their way in. Neither method runs any of the host program's code.
+/// Records on their way in. No method runs any of the host program's code.
 pub(crate) trait Offer<T> {
     /// The room that it asks for, or `None` if it has no record left.
     fn request(&self) -> Option<Request>;
 
     /// Pushes as much as fits into `room`, which is at least what it asked for, and returns that.
     fn push(&mut self, store: &Store<T>, room: Amount) -> Amount;
+
+    /// Takes its room without the lock.
+    #[inline(always)]
+    fn acquire_unlocked(queue: &Queue<T>, room: Amount) -> Result<(), Miss> {
+        queue.budget.acquire(room)
+    }
+
+    /// Accounts for what it has pushed under the lock.
+    #[inline(always)]
+    fn charge(capacity: &mut Semaphore, pushed: Amount, in_bulk: bool) {
+        capacity.admit(pushed, in_bulk);
+    }
 }
 
 /// A record that a fast path did not take, and that is now to be offered.
@@ -50,6 +63,11 @@ impl<'r, T> Record<'r, T> {
     }
 
     #[inline]
+    pub(super) fn amount(&self) -> Amount {
+        Amount::one(self.size)
+    }
+
+    #[inline]
     pub(crate) fn with_ticket(self, ticket: &'r Arc<Completion>) -> Self {
         let ticket = Some(ticket);
         Self { ticket, ..self }
@@ -67,16 +85,14 @@ impl<T> Offer<T> for Record<'_, T> {
     #[inline]
     fn request(&self) -> Option<Request> {
         self.slot.is_some().then(|| Request {
-            least: Amount::one(self.size),
-            most: Amount::one(self.size),
-            records: 1,
             in_bulk: self.in_bulk,
+            ..Request::single(self.amount())
         })
     }
 
     #[inline(always)]
     fn push(&mut self, store: &Store<T>, _room: Amount) -> Amount {
         store.push(self.slot, self.size, self.ticket);
-        Amount::one(self.size)
+        self.amount()
     }
 }

@@ -4,7 +4,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use super::origin::Origin;
-use crate::capacity::{Budget, LimitValues};
+use crate::capacity::{Budget, LimitValues, Standby};
 use crate::keys::{KeyMap, Sorter};
 use crate::lanes::{Lanes, Recall, Stages};
 use crate::state::{Locked, Settings, Shared, State};
@@ -19,6 +19,7 @@ const IN_REGISTERS: usize = 128;
 pub(crate) struct Queue<T> {
     pub(crate) shared: Arc<Shared>,
     pub(crate) budget: Arc<Budget>,
+    pub(super) standby: Arc<Standby>,
     pub(crate) store: Store<T>,
     pub(super) sizer: Arc<dyn Sizer<T>>,
     /// It is locked with the turn, or under the lock while the turn is free.
@@ -41,6 +42,7 @@ impl<T> Queue<T> {
     ) -> Arc<Self> {
         let shared = Arc::new(Shared::new(settings, limits));
         let budget = shared.lock().capacity.budget();
+        let standby = shared.lock().capacity.standby();
         let store = Store::new(limits.slots());
         Arc::new(Self {
             origin: Arc::new(Origin::new(store.cache(), &sizer)),
@@ -48,6 +50,7 @@ impl<T> Queue<T> {
             stages: Stages::default(),
             shared,
             budget,
+            standby,
             sizer,
             store,
         })

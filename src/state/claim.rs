@@ -166,8 +166,6 @@ impl Claim {
                 state.returns.schedule(offset, not_before);
             }
         }
-        if !state.capacity.has_records() && state.capacity.sorted().count == 0 {
-            state.readiness.note_release();
-        }
+        state.note_release_if_empty();
     }
 }

@@ -25,8 +25,8 @@ impl Counters {
         dropped - reported
     }
 
-    pub(crate) fn count_drop(&self) {
-        self.dropped.fetch_add(1, Relaxed);
+    pub(crate) fn count_drops(&self, count: u64) {
+        self.dropped.fetch_add(count, Relaxed);
     }
 
     /// Turns `totals` into how much each has grown since they were last published under `label`.

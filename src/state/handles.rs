@@ -2,6 +2,7 @@
 
 use super::locked::Shared;
 use super::parts::State;
+use crate::amount::Amount;
 use crate::delivery::Reported;
 use crate::error::Failure;
 use crate::trace;
@@ -15,6 +16,22 @@ fn close(state: &mut State) -> bool {
     state.capacity.close(&mut state.wakeups)
 }
 
+impl State {
+    /// Gives back the room of a permit. It `may_stand_by` for the next.
+    pub(crate) fn end_permit(&mut self, room: Amount, may_stand_by: bool) {
+        self.capacity.end_reservation(room, may_stand_by);
+        self.note_release_if_empty();
+        self.close_without_producers();
+    }
+
+    /// A permit counts as a producer. Counting them closes the standby, so the last takes the lock.
+    fn close_without_producers(&mut self) {
+        if self.producer_handles == 0 && self.capacity.reserved().count == 0 {
+            close(self);
+        }
+    }
+}
+
 impl Shared {
     /// Returns what the new handle's flushes have no need to report.
     pub(crate) fn add_producer(&self) -> Reported {
@@ -26,8 +43,14 @@ impl Shared {
     pub(crate) fn remove_producer(&self) {
         let mut state = self.lock();
         state.producer_handles -= 1;
-        if state.producer_handles == 0 {
-            close(&mut state);
+        state.close_without_producers();
+    }
+
+    /// Fails the stream if a panic drops a producer or a permit, unless that was `made_in_panic`.
+    #[inline]
+    pub(crate) fn note_producer_drop(&self, made_in_panic: bool) {
+        if std::thread::panicking() && !made_in_panic && !self.settings().ignore_producer_panics {
+            self.defer_failure("a producer was dropped by a panic");
         }
     }
 

@@ -23,6 +23,10 @@ pub struct Metrics {
     pub current_queue_size_in_bytes: usize,
     /// The bytes of batches that await acknowledgement.
     pub held_bytes: usize,
+    /// The slots that [permits](crate::Permit) hold. The gauges above do not count them.
+    pub reserved_slots: usize,
+    /// The bytes that permits hold.
+    pub reserved_bytes: usize,
     /// The most records that have been queued at once.
     pub peak_queue_size: usize,
     /// The highest that `current_queue_size_in_bytes` has been.
@@ -33,11 +37,12 @@ pub struct Metrics {
     pub dequeued_records: u64,
     /// The length of the unbroken start of the stream that is delivered: acknowledged on an
     /// acknowledged queue, and otherwise handed out. It never passes an abandoned batch. On an
-    /// acknowledged queue it does not count rejected records, and on any other it does.
+    /// acknowledged queue it does not count rejected records, and on any other it does. It never
+    /// counts dropped ones.
     pub delivered_records: u64,
     /// All records of batches that were rejected.
     pub rejected_records: u64,
-    /// All records that `enqueue_or_drop` has dropped.
+    /// All records that `enqueue_or_drop` and `force_enqueue` have dropped.
     pub dropped_records: u64,
     /// All batches handed out, but for empty ones. One that is split or comes back is counted once.
     pub batches: u64,
@@ -79,6 +84,7 @@ impl Shared {
     pub(crate) fn metrics(&self) -> Metrics {
         let (mut state, records) = self.count_records();
         let gauges = state.capacity.gauges(records);
+        let reserved = state.capacity.reserved();
         let sorted = state.capacity.sorted();
         let totals = state.progress.totals(sorted.count);
         let limits = state.capacity.limits();
@@ -91,6 +97,8 @@ impl Shared {
             max_queue_size_in_bytes: limits.queue_bytes().map_or(0, saturating_usize),
             current_queue_size_in_bytes: saturating_usize(bytes),
             held_bytes: saturating_usize(gauges.held_bytes),
+            reserved_slots: saturating_usize(reserved.count),
+            reserved_bytes: saturating_usize(reserved.bytes),
             peak_queue_size: saturating_usize(gauges.peak.count),
             peak_queue_size_in_bytes: saturating_usize(gauges.peak.bytes),
             enqueued_records: state.progress.taken() + records.count,

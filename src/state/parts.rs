@@ -227,6 +227,13 @@ impl State {
         self.readiness.note_release();
     }
 
+    /// Room has come back without a batch leaving. If there is no record, a refusal is forgotten.
+    pub(super) fn note_release_if_empty(&mut self) {
+        if !self.capacity.has_records() && self.capacity.sorted().count == 0 {
+            self.readiness.note_release();
+        }
+    }
+
     /// Gives back the room of a batch that had come back.
     pub(crate) fn release_returned(&mut self, charge: Amount) {
         self.capacity.release_returned(charge);

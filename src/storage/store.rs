@@ -160,6 +160,14 @@ impl<T> Store<T> {
         (records, popped)
     }
 
+    /// Like `pop_batch`, but it ends the batch at a gap, and has none if that comes first.
+    pub(crate) fn try_pop_batch(&self, limit: Amount) -> Option<(Vec<T>, Popped)> {
+        let mut front = self.front.lock();
+        self.prepare(&mut front, limit);
+        self.read(&mut front, limit, OnGap::EndBatch, false);
+        (!front.records.is_empty()).then(|| front.finish())
+    }
+
     /// Shows `look` up to `count` of the first records, which stay queued, and their epoch. It stops
     /// at a cut or a gap.
     pub(crate) fn peek<R>(&self, count: u64, look: impl FnOnce(&[T], Epoch) -> R) -> R {

@@ -34,6 +34,15 @@ pub enum Step {
         source: usize,
         size: usize,
     },
+    ForceEnqueue(usize),
+    TryReserve(usize),
+    /// Enqueues a record through a permit. With no size, it has the one that was reserved.
+    Fill {
+        which: Index,
+        size: Option<usize>,
+        tracked: bool,
+    },
+    DropPermit(Index),
     ReplaceLane(usize),
     /// An enqueue that is left unpolled if it has to wait.
     Wait(Call),
@@ -83,6 +92,8 @@ pub enum Pick {
 #[derive(Clone, Debug)]
 pub enum Call {
     Plain(usize),
+    /// Waits for a permit, and uses it at once.
+    Reserved(usize),
     Lane(usize),
     Run(Vec<usize>),
     LaneRun(Vec<usize>),
@@ -105,6 +116,8 @@ pub struct Mix {
     /// Splits and retries.
     pub parts: bool,
     pub keys: bool,
+    /// Permits, and evictions unless there are lanes, among which no record is the oldest.
+    pub overload: bool,
     /// Multiplies limits and counts. Only a large queue gives lanes a lease to speak of.
     pub scale: usize,
 }
@@ -220,6 +233,16 @@ pub fn step(mix: Mix) -> impl Strategy<Value = Step> {
             steps.push((15, (1..=3u64).prop_map(Step::Sleep).boxed()));
         }
     }
+    if mix.overload {
+        let fill = (any::<Index>(), prop::option::of(size()), any::<bool>());
+        let fill = fill.prop_map(|(which, size, tracked)| Step::Fill { which, size, tracked });
+        steps.push((30, size().prop_map(Step::TryReserve).boxed()));
+        steps.push((20, fill.boxed()));
+        steps.push((6, any::<Index>().prop_map(Step::DropPermit).boxed()));
+        if !mix.lanes {
+            steps.push((60, size().prop_map(Step::ForceEnqueue).boxed()));
+        }
+    }
     if mix.lanes {
         steps.push((3, (1..=LANES).prop_map(Step::ReplaceLane).boxed()));
         steps.push((8, Just(Step::Gauges).boxed()));
@@ -231,6 +254,9 @@ pub fn step(mix: Mix) -> impl Strategy<Value = Step> {
         steps.push((8, wait(run().prop_map(Call::Run).boxed())));
         steps.push((30, any::<Index>().prop_map(Step::PollWaiter).boxed()));
         steps.push((12, any::<Index>().prop_map(Step::CancelWaiter).boxed()));
+        if mix.overload {
+            steps.push((15, wait(size().prop_map(Call::Reserved).boxed())));
+        }
         if mix.lanes {
             steps.push((8, wait(size().prop_map(Call::Lane).boxed())));
             steps.push((5, wait(run().prop_map(Call::LaneRun).boxed())));

@@ -27,6 +27,8 @@ mod observability;
 #[cfg(feature = "tokio")]
 mod on_tokio;
 mod order;
+#[cfg(feature = "async")]
+mod overload;
 mod pool;
 #[cfg(feature = "metrics")]
 mod publishing;

@@ -51,6 +51,7 @@ fn errors_name_their_cause() {
             "Failed(Wrapper(Error))",
         ),
         (&FlushError::Abandoned, "abandoned", "Abandoned"),
+        (&FlushError::Dropped, "dropped", "Dropped"),
         (&FlushError::NoConsumer, "last consumer", "NoConsumer"),
         (&FlushError::Timeout, "timed out", "Timeout"),
         (

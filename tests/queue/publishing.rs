@@ -158,6 +158,8 @@ fn the_released_names_stay_and_every_metric_has_a_description_and_a_unit() {
         ("peak_queue_size_in_bytes", Unit::Bytes),
         ("rejected_records_total", Unit::Count),
         ("remaining_capacity", Unit::Count),
+        ("reserved_bytes", Unit::Bytes),
+        ("reserved_slots", Unit::Count),
         ("total_capacity", Unit::Count),
     ];
     let (values, descriptions) = (recorder.values.take(), recorder.descriptions.take());

@@ -29,7 +29,7 @@ use crate::common::{signals, watchdog};
 struct Round {
     plan: Plan,
     audit: Mutex<Audit>,
-    /// For each producer, its records that have been accepted, and those that a sink is done with.
+    /// For each producer, its records that have been accepted, and those that a sink is done with or that were evicted.
     accepted: Vec<AtomicU64>,
     sunk: Vec<AtomicU64>,
     dropped: AtomicU64,
@@ -139,7 +139,7 @@ fn play(seed: u64, threads: usize, longest: u64) -> u64 {
     let mut audit = round.audit.lock().unwrap();
     let accepted = Vec::from_iter(round.accepted.iter().map(|count| count.load(Relaxed)));
     if let Some(consumer) = survivor {
-        let offset = monitor.metrics().dequeued_records;
+        let offset = monitor.metrics().dequeued_records + audit.evictions;
         let mut rest = consumer.drain();
         let mut ended = Vec::from_iter(round.sunk.iter().map(|count| count.load(Relaxed)));
         rest.iter()
@@ -148,18 +148,21 @@ fn play(seed: u64, threads: usize, longest: u64) -> u64 {
         // The audit has seen the records of batches that came back.
         rest.retain(|record| record.history.attempts == 0);
         audit.leave(offset, &rest);
-        assert_eq!(audit.seen, accepted, "{plan:?}");
         assert!(consumer.is_empty() && consumer.is_closed());
+    }
+    audit.finish();
+    if plan.end != End::ConsumersLeave {
+        assert_eq!(audit.seen, accepted, "{plan:?}");
     }
     limits.set_max_queue_size(plan.capacity).unwrap();
     let metrics = monitor.metrics();
     assert_eq!(metrics.rejected_records, round.rejected.load(Relaxed));
-    assert_eq!(metrics.blocked_producers, 0);
+    assert_eq!((metrics.blocked_producers, metrics.reserved_slots, metrics.reserved_bytes), (0, 0, 0));
     if !plan.may_strand() {
         let sunk = round.sunk.iter().map(|count| count.load(Relaxed));
         assert_eq!(Vec::from_iter(sunk), accepted, "{plan:?}");
         assert_eq!(
-            metrics.delivered_records + metrics.rejected_records,
+            metrics.delivered_records + metrics.rejected_records + audit.evictions,
             metrics.enqueued_records
         );
     }

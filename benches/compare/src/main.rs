@@ -8,7 +8,7 @@ use std::time::Instant;
 use std::{env, fs, path::Path};
 
 use compare::table::{Table, filter_in_effect};
-use compare::workloads::{crowds, heap, keys, latency, memory, tasks, throughput, tickets};
+use compare::workloads::{crowds, heap, keys, latency, memory, overload, tasks, throughput, tickets};
 use compare::{chart, page};
 
 const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
@@ -46,6 +46,8 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("slow-sink", Plain(tasks::slow_sink)),
     ("one-request", Plain(tasks::one_request)),
     ("blocked-threads", Plain(crowds::blocked_threads)),
+    ("permits", Plain(overload::permits)),
+    ("evictions", Plain(overload::evictions)),
     ("fairness", Plain(throughput::fairness)),
     ("timeout", Plain(latency::timeout)),
     ("tail", Plain(latency::tail)),

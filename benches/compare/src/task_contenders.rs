@@ -23,6 +23,10 @@ pub fn two_workers() -> Runtime {
 
 pub trait Sender: Send + 'static {
     fn send(&mut self, record: Small) -> impl Future<Output = ()> + Send;
+
+    fn reserve_and_send(&mut self, _: Small) -> impl Future<Output = ()> + Send {
+        async { unreachable!("this contender has no permits") }
+    }
 }
 
 pub trait Receiver: Send + 'static {
@@ -72,6 +76,23 @@ pub fn run<T: Trial>(name: &str, trial: &T, job: Job) -> Option<T::Figure> {
     })
 }
 
+/// Makes a trial's senders reserve room before each record.
+pub struct Reserving<T>(pub T);
+
+impl<T: Trial> Trial for Reserving<T> {
+    type Figure = T::Figure;
+
+    fn run(&self, job: Job, tx: Vec<impl Sender>, rx: Vec<impl Receiver>) -> T::Figure {
+        self.0.run(job, tx.into_iter().map(Reserving).collect(), rx)
+    }
+}
+
+impl<S: Sender> Sender for Reserving<S> {
+    fn send(&mut self, record: Small) -> impl Future<Output = ()> + Send {
+        self.0.reserve_and_send(record)
+    }
+}
+
 impl Sender for Lane<Small> {
     async fn send(&mut self, record: Small) {
         assert!(self.enqueue_async(record).await.is_ok());
@@ -79,12 +100,21 @@ impl Sender for Lane<Small> {
 }
 
 impl Sender for Producer<Small> {
+    async fn reserve_and_send(&mut self, record: Small) {
+        let permit = self.reserve_async(size_of::<Small>()).await.unwrap();
+        assert!(permit.enqueue(record).is_ok());
+    }
+
     async fn send(&mut self, record: Small) {
         assert!(self.enqueue_async(record).await.is_ok());
     }
 }
 
 impl Sender for mpsc::Sender<Small> {
+    async fn reserve_and_send(&mut self, record: Small) {
+        self.reserve().await.unwrap().send(record);
+    }
+
     async fn send(&mut self, record: Small) {
         assert!(mpsc::Sender::send(self, record).await.is_ok());
     }

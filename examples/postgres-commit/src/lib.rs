@@ -7,7 +7,7 @@ mod worker;
 
 use std::{sync::Arc, time::Duration};
 
-use change_event_queue::{Builder, Failure, FlushError, Producer, Ticket};
+use change_event_queue::{Builder, Failure, FlushError, Permit, Producer, Ticket, TryEnqueueError};
 use tokio::sync::Notify;
 use tokio_postgres::{Config, error::DbError};
 
@@ -18,6 +18,8 @@ use crate::table::{Row, Table};
 pub enum Error {
     #[error("the row was refused: {0}")]
     Refused(Box<DbError>),
+    #[error("the store has no room")]
+    Busy,
     #[error("the workers have stopped")]
     Closed,
     #[error("the store has failed: {0}")]
@@ -60,13 +62,41 @@ impl Store {
     /// Queues `row` behind the earlier rows of `table`, and waits while the queue is full.
     pub async fn submit(&self, table: &Table, row: Row) -> Result<Pending, Error> {
         let ticket = self.producer.enqueue_tracked_async((table.clone(), row));
-        let closed = |_| self.producer.failure().map_or(Error::Closed, Error::Failed);
-        ticket.await.map(Pending).map_err(closed)
+        ticket.await.map(Pending).map_err(|_| self.why_closed())
+    }
+
+    /// Takes room for a request whose key has at most `bytes`, or turns it away at once. Call this
+    /// before the request is parsed.
+    pub fn admit(&self, bytes: usize) -> Result<Admitted<'_>, Error> {
+        let permit = self.producer.try_reserve(bytes);
+        Ok(Admitted(self, permit.map_err(|error| self.why(error))?))
+    }
+
+    fn why<T>(&self, error: TryEnqueueError<T>) -> Error {
+        match error {
+            TryEnqueueError::Full(_) => Error::Busy,
+            _ => self.why_closed(),
+        }
+    }
+
+    fn why_closed(&self) -> Error {
+        self.producer.failure().map_or(Error::Closed, Error::Failed)
     }
 
     /// Aborts one worker's task wherever it is, and starts another. Its batch comes back.
     pub fn kill_worker(&self) {
         self.kill.notify_one();
+    }
+}
+
+/// Room for one row. Dropping this gives it back.
+pub struct Admitted<'s>(&'s Store, Permit<(Table, Row)>);
+
+impl Admitted<'_> {
+    /// Like [`Store::submit`], but never waits.
+    pub fn submit(self, table: &Table, row: Row) -> Result<Pending, Error> {
+        let ticket = self.1.enqueue_tracked((table.clone(), row));
+        ticket.map(Pending).map_err(|error| self.0.why(error))
     }
 }
 

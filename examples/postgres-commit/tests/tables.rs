@@ -81,6 +81,27 @@ async fn a_locked_table_keeps_its_order_among_several_workers() {
 }
 
 #[tokio::test]
+async fn a_full_store_turns_requests_away_before_they_are_parsed() {
+    let client = connect(&database()).await.unwrap();
+    let table = new_table(&client, "crowded").await;
+    let store = Store::start(&database(), 1);
+    // The worker shares this thread, so it takes nothing meanwhile.
+    let mut pending = Vec::new();
+    for id in 0..3000 {
+        match store.admit(8) {
+            Ok(room) => {
+                let row = Row { id, key: id.to_string(), amount: 1 };
+                pending.push(room.submit(&table, row).unwrap());
+            }
+            Err(error) => assert!(matches!(error, Error::Busy) && id >= 2048),
+        }
+    }
+    in_time(commit(pending)).await;
+    assert_holds(&client, &table, 0..2048).await;
+    assert!(store.admit(8).is_ok());
+}
+
+#[tokio::test]
 async fn a_missing_table_fails_only_its_own_rows() {
     let client = connect(&database()).await.unwrap();
     let present = new_table(&client, "present").await;

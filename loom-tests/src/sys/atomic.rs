@@ -60,6 +60,21 @@ macro_rules! atomic {
                 swapped.inspect(|_| self.note(new))
             }
 
+            pub(crate) fn fetch_update(
+                &self,
+                success: Ordering,
+                failure: Ordering,
+                change: impl Fn($value) -> Option<$value>,
+            ) -> Result<$value, $value> {
+                let mut seen = self.load(failure);
+                loop {
+                    match self.compare_exchange(seen, change(seen).ok_or(seen)?, success, failure) {
+                        Err(newer) => seen = newer,
+                        swapped => return swapped,
+                    }
+                }
+            }
+
             $(pub(crate) fn $fetch_add(&self, value: $value, order: Ordering) -> $value {
                 let before = self.value.fetch_add(value, order);
                 self.note(before.wrapping_add(value));

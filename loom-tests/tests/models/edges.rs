@@ -165,7 +165,7 @@ fn a_run_split_across_batches() {
     }
 }
 
-/// The slot is freed while the budget still has a permit, so the second record may take no lock.
+/// The slot is freed while the budget still has room, so the second record may take no lock.
 #[test]
 fn room_from_the_budget_comes_with_a_free_slot() {
     check(|| {
@@ -219,7 +219,7 @@ fn records_of_two_producers_interleave_in_any_way_that_keeps_each_ones_order() {
     assert_eq!(Vec::from_iter(orders.lock().unwrap().clone()), expected);
 }
 
-/// The run takes more than its grant under the lock, while the budget has a permit for that slot.
+/// The run takes more than its grant under the lock, while the budget has room for that slot.
 #[test]
 fn the_lock_and_the_budget_do_not_give_out_the_same_room() {
     check(|| {

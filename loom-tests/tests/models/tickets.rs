@@ -121,7 +121,7 @@ fn a_ticket_ends_when_its_batch_comes_back_to_a_queue_that_fails() {
     });
 }
 
-/// Both take their permits from the budget, and the consumer may pop each as soon as it is pushed.
+/// Both take their room from the budget, and the consumer may pop each as soon as it is pushed.
 #[test]
 fn two_tracked_enqueues_race_each_other_and_a_poll() {
     huge().check(|| {

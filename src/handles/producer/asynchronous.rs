@@ -3,6 +3,7 @@
 //! Those that take one record return an `async` block, in which the record stays in one place. An
 //! `async fn` would move it twice, which takes as long as enqueueing it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Producer, closed, give_back, refused};
@@ -186,6 +187,13 @@ impl<T> Producer<T> {
     /// ```
     pub async fn closed_async(&self) {
         self.queue.shared.closed_async().await;
+    }
+
+    /// Drops this producer, and returns a flush of what has been accepted.
+    pub(in crate::handles) fn into_flush(self) -> impl Future<Output = Result<(), FlushError>> {
+        let (queue, cursor) = (Arc::clone(&self.queue), self.cursor.clone());
+        drop(self);
+        async move { flush::suspending(&queue, &cursor, FOREVER).await }
     }
 
     #[inline]

@@ -15,7 +15,7 @@ use crate::delivery::Reported;
 use crate::error::{EnqueueError, Failure, FlushError, TryEnqueueError};
 use crate::queue::enqueue::{self, Verdict};
 use crate::queue::flush::{self, FlushCursor};
-use crate::queue::{Leftover, Queue, Record, Run, backlog};
+use crate::queue::{Leftover, Queue, Record, Run, backlog, evict};
 use crate::state::Metrics;
 use crate::wait::FOREVER;
 
@@ -182,10 +182,41 @@ impl<T> Producer<T> {
             Ok(()) => Ok(true),
             Err(TryEnqueueError::Closed(record)) => Err(EnqueueError(record)),
             Err(TryEnqueueError::Full(_record)) => {
-                self.queue.shared.counters.count_drop();
+                self.queue.shared.counters.count_drops(1);
                 Ok(false)
             }
         }
+    }
+
+    /// Enqueues a record, and makes room for it by dropping the oldest queued records. Returns how
+    /// many it has dropped: those that were in the way, or up to a sixteenth of the queue, so that
+    /// the next calls find room. It never waits for a sink, only for a poll that is popping.
+    ///
+    /// If dropping cannot make room, as when sinks or permits hold all of it, it drops the new
+    /// record instead. A batch that has come back is never dropped.
+    ///
+    /// Drops count as those of [`enqueue_or_drop`](Self::enqueue_or_drop) do. The ticket of a
+    /// dropped record ends in [`FlushError::Dropped`]. Watermarks and later flushes pass it.
+    ///
+    /// # Errors
+    ///
+    /// If the queue is closed.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let (producer, consumer) = change_event_queue::Builder::new().max_queue_size(2).build().unwrap();
+    /// assert_eq!([1, 2, 3].map(|line| producer.force_enqueue(line).unwrap()), [0, 0, 1]);
+    /// let batch = consumer.poll().unwrap();
+    /// assert_eq!((&batch[..], batch.dropped()), (&[2, 3][..], 1));
+    /// ```
+    #[inline]
+    pub fn force_enqueue(&self, record: T) -> Result<usize, EnqueueError<T>> {
+        let size = self.queue.size_of(&record);
+        let mut slot = Some(record);
+        let (verdict, evicted) = evict::force(&self.queue, &mut Record::new(&mut slot, size));
+        let is_accepted = self.drop_if_full(give_back(verdict, &mut slot, refused))?;
+        Ok(evicted + usize::from(!is_accepted))
     }
 
     /// Enqueues any number of records, in order, and blocks while the queue is full. This is
@@ -244,7 +275,8 @@ impl<T> Producer<T> {
     /// later flush fails too.
     ///
     /// Also if one was [rejected](crate::Batch::reject) and this handle has not reported that yet.
-    /// Such a flush still waits for all its records, and the next one succeeds.
+    /// Or if [`force_enqueue`](Self::force_enqueue) drops one during this call. Such a flush still
+    /// waits for all its records, and the next one succeeds.
     ///
     /// # Examples
     ///
@@ -435,10 +467,7 @@ impl<T> Clone for Producer<T> {
 impl<T> Drop for Producer<T> {
     fn drop(&mut self) {
         let shared = &self.queue.shared;
-        let by_panic = thread::panicking() && !self.made_in_panic;
-        if by_panic && !shared.settings().ignore_producer_panics {
-            shared.defer_failure("a producer was dropped by a panic");
-        }
+        shared.note_producer_drop(self.made_in_panic);
         shared.remove_producer();
     }
 }

@@ -10,6 +10,8 @@ pub enum Fate {
     Delivered,
     Rejected,
     Abandoned,
+    /// These records never were a batch.
+    Evicted,
 }
 
 /// A record that has left.
@@ -64,7 +66,7 @@ impl Model {
 
     /// A handout's fate as flushes, tickets and gauges have it.
     pub fn outcome(&self, handout: &Handout) -> Fate {
-        match self.settings.acknowledged {
+        match self.settings.acknowledged || handout.fate == Fate::Evicted {
             true => handout.fate,
             false => Fate::Delivered,
         }

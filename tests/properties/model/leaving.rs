@@ -113,6 +113,18 @@ impl Model {
         }
     }
 
+    /// Drops the oldest records, and returns the index of their handout.
+    pub fn evict(&mut self, count: usize) -> usize {
+        let mut popped = Vec::new();
+        for _ in 0..count {
+            let oldest = self.heads().min_by_key(|queued| queued.rank);
+            popped.push(self.pop(oldest.expect("too many were evicted").record));
+        }
+        let index = self.hand_out(&popped);
+        self.settle(index, Fate::Evicted);
+        index
+    }
+
     fn pop(&mut self, record: Record) -> Queued {
         let name = (record.key, record.source);
         let list = self.queued.get_mut(&name).expect("a record from nowhere");

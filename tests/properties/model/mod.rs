@@ -69,8 +69,10 @@ pub struct Model {
     pub now: u64,
     /// By key and source. No list is empty.
     queued: BTreeMap<(usize, usize), VecDeque<Queued>>,
-    level: Amount,
+    pub level: Amount,
     pub held_bytes: u128,
+    /// The room of all permits.
+    pub reserved: Amount,
     pub accepted: usize,
     pub handouts: Vec<Handout>,
     cuts: usize,
@@ -98,6 +100,7 @@ impl Model {
             queued: BTreeMap::new(),
             level: Amount::default(),
             held_bytes: 0,
+            reserved: Amount::default(),
             accepted: 0,
             handouts: Vec::new(),
             cuts: 0,
@@ -168,7 +171,7 @@ impl Model {
 
     /// Whether `amount` fits under `limit`, beside the records and `others`.
     pub fn fits(&self, amount: Amount, others: Amount, limit: Amount) -> bool {
-        let used = self.charged().plus(others);
+        let used = self.charged().plus(self.reserved).plus(others);
         let alone = amount.0 == 1 && used.is_within(Amount(0, 0));
         alone || used.plus(amount).is_within(limit)
     }
@@ -178,7 +181,7 @@ impl Model {
     pub fn may_fit(&self, amount: Amount, limit: Amount, excused: Amount) -> bool {
         let unheld = self.admitted().1 - self.level.1 - self.held_bytes;
         let excused = excused.min(Amount(self.returned(), unheld));
-        let used = self.charged().minus(excused);
+        let used = self.charged().plus(self.reserved).minus(excused);
         let total = used.plus(amount);
         let alone = amount.0 == 1 && self.len() == 0 && used.1 == 0;
         total.0 <= limit.0 && (alone || total.1 <= limit.1)

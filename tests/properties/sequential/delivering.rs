@@ -29,6 +29,7 @@ enum Verdict {
     Waiting,
     Done,
     Rejected,
+    Dropped,
     Abandoned,
     Failed,
 }
@@ -39,6 +40,7 @@ impl Verdict {
             Poll::Pending | Poll::Ready(Err(FlushError::Timeout)) => Self::Waiting,
             Poll::Ready(Ok(())) => Self::Done,
             Poll::Ready(Err(FlushError::Rejected(_))) => Self::Rejected,
+            Poll::Ready(Err(FlushError::Dropped)) => Self::Dropped,
             Poll::Ready(Err(FlushError::Abandoned)) => Self::Abandoned,
             Poll::Ready(Err(FlushError::Failed(_))) => Self::Failed,
             Poll::Ready(Err(other)) => panic!("{other:?}"),
@@ -59,6 +61,8 @@ pub(super) struct Flush {
     target: usize,
     /// Whether it has a rejection to report.
     rejected: Promise,
+    /// Whether an eviction came first, and is reported instead.
+    dropped: Promise,
 }
 
 impl Pair {
@@ -103,7 +107,17 @@ impl Pair {
         }
     }
 
-    fn check_flush(&self, verdict: Verdict, target: usize, rejected: Promise) {
+    /// Takes the index of the evicted records' handout.
+    pub(super) fn note_eviction(&mut self, index: usize) {
+        for flush in &mut self.flushes {
+            if self.model.handouts[index].has_any_before(flush.target) {
+                let is_first = Promise::new(flush.rejected == Promise::No, flush.rejected.allows(false));
+                flush.dropped = flush.dropped.max(is_first);
+            }
+        }
+    }
+
+    fn check_flush(&self, verdict: Verdict, target: usize, rejected: Promise, dropped: Promise) {
         let model = &self.model;
         let covers = |fate| {
             let mut handouts = model.handouts.iter();
@@ -116,6 +130,8 @@ impl Pair {
             assert_eq!(verdict, Verdict::Failed);
         } else if queued || covers(Fate::Held) {
             assert_eq!(verdict, Verdict::Waiting);
+        } else if dropped == Promise::Yes || (dropped, verdict) == (Promise::Maybe, Verdict::Dropped) {
+            assert_eq!(verdict, Verdict::Dropped);
         } else {
             assert!(
                 matches!(verdict, Verdict::Done | Verdict::Rejected),
@@ -136,6 +152,7 @@ impl Pair {
             verdict,
             self.model.accepted,
             Promise::new(*unreported, false),
+            Promise::No,
         );
         self.flushers[handle].1 &= verdict != Verdict::Rejected;
     }
@@ -146,12 +163,13 @@ impl Pair {
         let mut task = Task::new(async move { producer.flush_async().await });
         let verdict = Verdict::of(task.poll());
         // The handle is newer than every rejection so far.
-        self.check_flush(verdict, target, Promise::No);
+        self.check_flush(verdict, target, Promise::No, Promise::No);
         if verdict == Verdict::Waiting {
             self.flushes.push(Flush {
                 task,
                 target,
                 rejected: Promise::No,
+                dropped: Promise::No,
             });
         }
     }
@@ -160,7 +178,7 @@ impl Pair {
         let mut flushes = std::mem::take(&mut self.flushes);
         flushes.retain_mut(|flush| {
             let verdict = Verdict::of_sleeping(&mut flush.task);
-            self.check_flush(verdict, flush.target, flush.rejected);
+            self.check_flush(verdict, flush.target, flush.rejected, flush.dropped);
             verdict == Verdict::Waiting
         });
         self.flushes = flushes;
@@ -178,6 +196,7 @@ impl Pair {
                 None | Some(Fate::Returned | Fate::Held) => Verdict::Waiting,
                 Some(Fate::Delivered) => Verdict::Done,
                 Some(Fate::Rejected) => Verdict::Rejected,
+                Some(Fate::Evicted) => Verdict::Dropped,
                 Some(Fate::Abandoned) => Verdict::Abandoned,
             };
             assert_eq!(

@@ -4,13 +4,14 @@ mod clock;
 mod consuming;
 mod delivering;
 mod gauges;
+mod overload;
 mod parts;
 mod producing;
 mod waiting;
 
 use std::time::Duration;
 
-use change_event_queue::{Batch, Builder, Consumer, Lane, Producer, Watermark};
+use change_event_queue::{Batch, Builder, Consumer, Lane, Permit, Producer, Watermark};
 
 use crate::common::task::Task;
 use crate::model::{Amount, Fate, Model, PLAIN, Promise, Record, Settings};
@@ -28,6 +29,8 @@ struct Pair {
     flushers: [(Producer<Record>, bool); HANDLES],
     watermark: Watermark<usize>,
     waiters: Vec<waiting::Waiter>,
+    /// With a record of the size that each has reserved.
+    permits: Vec<(Permit<Record>, Record)>,
     idle_poll: Option<Task<'static, consuming::Polled>>,
     /// With the indices of their handouts.
     out: Vec<(usize, delivering::Out)>,
@@ -90,6 +93,7 @@ fn compare_on(
         producer,
         consumer,
         waiters: Vec::new(),
+        permits: Vec::new(),
         idle_poll: None,
         out: Vec::new(),
         flushes: Vec::new(),
@@ -153,6 +157,11 @@ impl Pair {
             Step::EnqueueBatch { source, sizes } => self.enqueue_batch(source, sizes),
             Step::TryEnqueueBatch(sizes) => self.try_enqueue_batch(sizes),
             Step::EnqueueTracked { source, size } => self.enqueue_tracked(source, size),
+            Step::ForceEnqueue(size) => self.force_enqueue(size),
+            Step::TryReserve(size) => self.try_reserve(size),
+            Step::Fill { .. } | Step::DropPermit(_) if self.permits.is_empty() => {}
+            Step::Fill { which, size, tracked } => self.fill(which.index(self.permits.len()), size, tracked),
+            Step::DropPermit(which) => drop(self.end_permit(which.index(self.permits.len()))),
             Step::ReplaceLane(source) => {
                 self.lanes[source - 1] = (self.producer.lane(), self.new_id())
             }
@@ -247,6 +256,7 @@ impl Pair {
             return;
         }
         self.waiters.clear();
+        self.permits.clear();
         self.out.clear();
         let limits = self.model.settings.limits;
         let mut fits = |size, count| {

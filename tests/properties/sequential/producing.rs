@@ -31,7 +31,7 @@ impl Pair {
         }
     }
 
-    fn refusal<T>(&self, value: T) -> TryEnqueueError<T> {
+    pub(super) fn refusal<T>(&self, value: T) -> TryEnqueueError<T> {
         match self.model.closed {
             true => TryEnqueueError::Closed(value),
             false => TryEnqueueError::Full(value),

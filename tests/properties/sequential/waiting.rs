@@ -80,6 +80,14 @@ impl Pair {
                 let enqueue = async move { producer.enqueue_async(record).await.is_ok() };
                 (Task::new(enqueue), vec![record], None)
             }
+            Call::Reserved(size) => {
+                let record = self.record(PLAIN, size);
+                let enqueue = async move {
+                    let permit = producer.reserve_async(size).await;
+                    permit.map(|permit| permit.enqueue(record).unwrap()).is_ok()
+                };
+                (Task::new(enqueue), vec![record], None)
+            }
             Call::Lane(size) => {
                 let source = self.new_id();
                 let record = self.record(source, size);
@@ -186,7 +194,7 @@ impl Pair {
             assert!(!overtaken, "waiter {index} was passed over");
             // A run may wait until there is room for as much of it as it can hold.
             let (own, ahead) = (waiter.claim(), self.claims(|other| other < index));
-            let own = if ahead.plus(self.model.charged()).is_within(Amount(0, 0)) {
+            let own = if ahead.plus(self.model.charged()).plus(self.model.reserved).is_within(Amount(0, 0)) {
                 Amount(1, own.1)
             } else {
                 own

@@ -2,7 +2,7 @@
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use change_event_queue::{Buffered, Lane, Limits, Monitor, Pool, Receipt, Ticket, Watermark};
+use change_event_queue::{Buffered, Lane, Limits, Monitor, Permit, Pool, Receipt, Ticket, Watermark};
 
 use super::*;
 use crate::common::panic_quietly;
@@ -121,7 +121,7 @@ fn handles_are_unwind_safe() {
         Buffered<String>,
     )>();
     safe::<(Batch<String>, Receipt, Ticket, Watermark<u64>)>();
-    safe::<(Limits, Monitor, Pool<String>)>();
+    safe::<(Limits, Monitor, Pool<String>, Permit<String>)>();
 
     let (producer, consumer) = by_count(1, 1).sizer(|_| 1).build().unwrap();
     catch_unwind(|| producer.enqueue(1).unwrap()).unwrap();

@@ -1,6 +1,6 @@
 //! The `Sink` and the `Stream` that own their handle.
 
-use change_event_queue::SinkError;
+use change_event_queue::{RecordSink, SinkError};
 use futures::{SinkExt, StreamExt, stream};
 
 use super::*;
@@ -44,7 +44,7 @@ fn a_send_is_done_when_its_record_is_accepted_and_makes_nothing_due() {
 }
 
 #[test]
-fn close_waits_for_delivery_and_then_drops_its_own_handle_only() {
+fn close_drops_its_own_handle_only_and_then_waits_for_delivery() {
     watchdog(|| {
         for last in [false, true] {
             let (producer, consumer) = by_count(4, 4).acknowledged().build().unwrap();
@@ -54,9 +54,9 @@ fn close_waits_for_delivery_and_then_drops_its_own_handle_only() {
             let closing = Task::waiting(sink.close());
             let batch = due(&consumer);
             assert!(*batch == [1] && !closing.is_woken());
+            assert_eq!(consumer.metrics().closed, last);
             batch.ack();
             closing.finish().unwrap();
-            assert_eq!(consumer.metrics().closed, last);
             at_once(sink.close()).unwrap();
             assert!(matches!(at_once(sink.send(2)), Err(SinkError::Closed(2))));
         }
@@ -143,4 +143,85 @@ fn a_record_that_a_dropped_sink_had_taken_is_delivered_or_the_stream_fails() {
             assert_eq!([early, late].concat() == [1, 2], end == PollError::Closed);
         }
     });
+}
+
+#[test]
+fn forward_ends_for_a_consumer_that_acknowledges_at_the_end_of_the_stream() {
+    watchdog(|| {
+        let (producer, consumer) = by_count(4, 4).acknowledged().build().unwrap();
+        let forward = stream::iter(0..10).map(Ok).forward(producer.into_sink());
+        let sink = async {
+            let batches: Vec<_> = consumer.into_stream().collect().await;
+            let count = batches.len();
+            batches.into_iter().for_each(|batch| batch.unwrap().ack());
+            count
+        };
+        let both = futures::executor::block_on(futures::future::join(forward, sink));
+        assert_eq!(both, (Ok(()), 3));
+    });
+}
+
+#[test]
+fn a_closed_queue_refuses_a_feed_at_once_and_stays_merely_closed() {
+    let (producer, consumer) = by_count(1, 1).build().unwrap();
+    let mut sink = producer.into_sink();
+    consumer.close();
+    assert_eq!(at_once(sink.feed(1)), Err(SinkError::Closed(1)));
+    drop(sink);
+    assert_eq!(consumer.poll().unwrap_err(), PollError::Closed);
+}
+
+/// A sink in front of a queue of ten, which has been sent `count` records with no `poll_ready`.
+fn overfed(count: usize) -> (RecordSink<usize>, Consumer<usize>) {
+    let (producer, consumer) = by_count(10, 10).build().unwrap();
+    let mut sink = producer.into_sink();
+    (0..count).for_each(|record| sink.start_send_unpin(record).unwrap());
+    (sink, consumer)
+}
+
+#[test]
+fn records_that_skip_poll_ready_get_in_all_the_same_and_in_order() {
+    watchdog(|| {
+        let (mut sink, consumer) = overfed(300_000);
+        let reader = thread::spawn(move || to_the_end(&consumer));
+        futures::executor::block_on(sink.close()).unwrap();
+        assert_eq!(
+            reader.join().unwrap(),
+            (Vec::from_iter(0..300_000), PollError::Closed)
+        );
+    });
+}
+
+#[test]
+fn a_close_of_the_queue_gives_each_of_them_back() {
+    let (mut sink, consumer) = overfed(30_000);
+    consumer.close();
+    assert_eq!(sink.start_send_unpin(0), Err(SinkError::Closed(0)));
+    for record in 10..30_000 {
+        assert_eq!(at_once(sink.close()), Err(SinkError::Closed(record)));
+    }
+    drop(sink);
+    assert_eq!(
+        to_the_end(&consumer),
+        (Vec::from_iter(0..10), PollError::Closed)
+    );
+}
+
+#[test]
+fn a_drop_of_the_sink_delivers_those_that_fit_and_fails_the_stream_for_the_others() {
+    for (count, is_polled) in [(20, true), (30_000, true), (30_000, false)] {
+        let (sink, consumer) = overfed(count);
+        let early = if is_polled {
+            poll(&consumer)
+        } else {
+            Vec::new()
+        };
+        drop(sink);
+        let (late, end) = to_the_end(&consumer);
+        assert_eq!(
+            [early, late].concat(),
+            Vec::from_iter(0..if is_polled { 20 } else { 10 })
+        );
+        assert_eq!(end == PollError::Closed, count == 20);
+    }
 }

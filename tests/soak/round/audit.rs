@@ -1,6 +1,7 @@
 //! Puts the batches of all consumers back in order, and checks the stream.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -17,6 +18,26 @@ pub struct Record {
     pub verdict: Option<Arc<OnceLock<bool>>>,
     pub _token: Option<Arc<()>>,
     pub history: History,
+}
+
+thread_local! {
+    static DROPPED: RefCell<Option<Vec<Label>>> = const { RefCell::new(None) };
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        _ = DROPPED.try_with(|dropped| {
+            if let Some(labels) = &mut *dropped.borrow_mut() {
+                labels.push(self.label);
+            }
+        });
+    }
+}
+
+/// Also returns the records that `call` has dropped.
+pub fn watch_drops<R>(call: impl FnOnce() -> R) -> (R, Vec<Label>) {
+    DROPPED.set(Some(Vec::new()));
+    (call(), DROPPED.take().unwrap())
 }
 
 /// What sinks have noted in a record.
@@ -44,7 +65,11 @@ pub struct Audit {
     /// How many records of each producer lie before `position`. With keys, both only count.
     pub seen: Vec<u64>,
     pub position: u64,
+    /// Evictions leave gaps, behind which all batches wait here until the end.
     early: BTreeMap<u64, Vec<Label>>,
+    /// By producer and number.
+    evicted: BTreeSet<(usize, u64)>,
+    pub evictions: u64,
     keys: Option<Keys>,
 }
 
@@ -54,6 +79,8 @@ impl Audit {
             seen: vec![0; producers],
             position: 0,
             early: BTreeMap::new(),
+            evicted: BTreeSet::new(),
+            evictions: 0,
             keys: keys.map(|keys| Keys::new(keys, producers)),
         }
     }
@@ -89,18 +116,37 @@ impl Audit {
         let unique = offset >= self.position && self.early.insert(offset, labels).is_none();
         assert!(unique, "two batches at {offset}");
         while let Some(labels) = self.early.remove(&self.position) {
-            self.position += labels.len() as u64;
-            for Label {
-                producer,
-                number,
-                after,
-                ..
-            } in labels
-            {
-                assert_eq!(number, self.seen[producer], "lost, doubled or reordered");
-                assert!(self.seen[after.0] >= after.1, "overtook an earlier enqueue");
-                self.seen[producer] += 1;
+            self.check_order(labels);
+        }
+    }
+
+    pub fn evict(&mut self, label: Label) {
+        assert!(self.evicted.insert((label.producer, label.number)));
+        self.evictions += 1;
+    }
+
+    /// Checks the batches behind gaps, and counts the evicted records as seen.
+    pub fn finish(&mut self) {
+        assert!(self.evictions > 0 || self.early.is_empty(), "a gap in the offsets");
+        for labels in std::mem::take(&mut self.early).into_values() {
+            self.check_order(labels);
+        }
+        for (producer, _) in std::mem::take(&mut self.evicted) {
+            self.seen[producer] += 1;
+        }
+    }
+
+    fn check_order(&mut self, labels: Vec<Label>) {
+        self.position += labels.len() as u64;
+        for Label { producer, number, after, .. } in labels {
+            for producer in [producer, after.0] {
+                while self.evicted.remove(&(producer, self.seen[producer])) {
+                    self.seen[producer] += 1;
+                }
             }
+            assert_eq!(number, self.seen[producer], "lost, doubled or reordered");
+            assert!(self.seen[after.0] >= after.1, "overtook an earlier enqueue");
+            self.seen[producer] += 1;
         }
     }
 }

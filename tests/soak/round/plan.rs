@@ -34,6 +34,8 @@ pub struct Plan {
     /// How many keys there are, on a queue that batches by key.
     pub keys: Option<usize>,
     pub moving_limits: bool,
+    /// Whether producers call `force_enqueue`.
+    pub evictions: bool,
     /// A bit for each producer that writes through a lane.
     pub lanes: u64,
     pub end: End,
@@ -79,6 +81,7 @@ pub fn plan(rng: &mut Rng, threads: usize, longest: u64) -> (Plan, Builder<Recor
         delays: rng.bool(),
         keys,
         moving_limits: rng.u8(..3) == 0,
+        evictions: rng.u8(..4) == 0,
         lanes: pick(rng, &[0, some, some, u64::MAX]),
         end: pick(
             rng,

@@ -8,7 +8,7 @@ use change_event_queue::{FlushError, Lane, Producer, Ticket};
 use fastrand::Rng;
 use futures::executor::block_on;
 
-use super::audit::{History, Label, Record};
+use super::audit::{History, Label, Record, watch_drops};
 use super::{End, Round};
 use crate::common::{panic_quietly, poll_once};
 
@@ -117,7 +117,7 @@ impl Writer<'_> {
     /// Enqueues in one of the ways that there are, and returns how many records were accepted.
     fn enqueue(&mut self, producer: &Producer<Record>) -> usize {
         let record = self.record(0);
-        let accepted = match self.rng.u8(..20) {
+        let accepted = match self.rng.u8(..26) {
             0 => producer.try_enqueue(record).is_ok(),
             1 => producer
                 .enqueue_timeout(record, Duration::from_micros(self.rng.u64(..100)))
@@ -139,6 +139,8 @@ impl Writer<'_> {
                 slot.is_none()
             }
             7 => self.track(record, |record| producer.enqueue_tracked(record).ok()),
+            13..16 => self.reserve(producer, record),
+            16..19 if self.round.plan.evictions => self.force(producer, record),
             way @ 8..13 => {
                 let mut run = self.run();
                 let length = run.len();
@@ -203,6 +205,44 @@ impl Writer<'_> {
         usize::from(accepted)
     }
 
+    /// Reserves about the record's size, and returns whether the record was then accepted.
+    fn reserve(&mut self, producer: &Producer<Record>, record: Record) -> bool {
+        let (size, bytes) = (record.size, self.rng.usize(..=32));
+        let permit = match self.rng.u8(..4) {
+            0 => producer.try_reserve(bytes).ok(),
+            1 => producer.reserve_timeout(bytes, Duration::from_micros(50)).ok(),
+            2 => block_on(producer.reserve_async(bytes)).ok(),
+            _ => producer.reserve(bytes).ok(),
+        };
+        let Some(permit) = permit else {
+            return false;
+        };
+        let accepted = match self.rng.u8(..8) {
+            0 => return false,
+            1 => self.track(record, |record| permit.enqueue_tracked(record).ok()),
+            _ => permit.enqueue(record).is_ok(),
+        };
+        assert!(accepted || size > bytes || producer.is_closed());
+        accepted
+    }
+
+    /// Returns whether the record was accepted.
+    fn force(&self, producer: &Producer<Record>, record: Record) -> bool {
+        let (result, dropped) = watch_drops(|| producer.force_enqueue(record));
+        assert_eq!(*result.as_ref().unwrap_or(&dropped.len()), dropped.len());
+        self.round.dropped.fetch_add(dropped.len() as u64, Relaxed);
+        let mut accepted = result.is_ok();
+        for label in dropped {
+            if (label.producer, label.number) == (self.id, self.accepted) {
+                accepted = false;
+            } else {
+                self.round.audit.lock().unwrap().evict(label);
+                self.round.sunk[label.producer].fetch_add(1, Relaxed);
+            }
+        }
+        accepted
+    }
+
     /// Makes a tracked enqueue, keeps its ticket, and returns whether the record was accepted.
     fn track(
         &mut self,
@@ -232,10 +272,15 @@ impl Writer<'_> {
             true => producer.flush(),
             false => block_on(producer.flush_async()),
         };
-        let complete =
-            flushed.is_ok() || (plan.rejections && matches!(flushed, Err(FlushError::Rejected(_))));
+        let complete = match flushed {
+            Ok(()) => true,
+            Err(FlushError::Rejected(_)) => plan.rejections,
+            Err(FlushError::Dropped) => plan.evictions,
+            Err(_) => false,
+        };
         assert!(complete || plan.may_strand(), "{flushed:?}");
-        if complete && plan.acknowledged {
+        // An eviction is counted only after the flush has heard of it.
+        if complete && plan.acknowledged && !plan.evictions {
             assert_eq!(self.round.sunk[self.id].load(Relaxed), self.accepted);
         }
         self.redeem_tickets();
@@ -254,6 +299,7 @@ impl Writer<'_> {
             match answer {
                 Ok(()) => assert!(!plan.acknowledged || verdict.get() == Some(&false)),
                 Err(FlushError::Rejected(_)) => assert_eq!(verdict.get(), Some(&true)),
+                Err(FlushError::Dropped) => assert!(plan.evictions && verdict.get().is_none()),
                 Err(error) => assert!(plan.may_strand() && verdict.get().is_none(), "{error}"),
             }
         }

@@ -5,6 +5,7 @@ pub mod heap;
 pub mod keys;
 pub mod latency;
 pub mod memory;
+pub mod overload;
 pub mod tasks;
 pub mod throughput;
 pub mod tickets;

@@ -25,7 +25,7 @@ async fn drain(mut receiver: impl Receiver, mut checksum: Checksum) -> Checksum 
 }
 
 /// Tasks that do nothing but send their share, on the runtime that this makes.
-struct FlatOut(fn() -> Runtime);
+pub(super) struct FlatOut(pub(super) fn() -> Runtime);
 
 impl Trial for FlatOut {
     type Figure = Duration;

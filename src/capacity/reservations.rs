@@ -1,0 +1,91 @@
+//! The room that permits hold.
+//!
+//! A permit cannot come from the budget, because consumers wait for each record that the budget
+//! admits. So the first permits take the lock. While room is plentiful, those that end leave theirs
+//! on *standby*, in an atomic word from which the next ones take it.
+
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+
+use super::budget::Word;
+use crate::amount::Amount;
+use crate::sys::AtomicU64;
+use crate::sys::Ordering::Relaxed;
+
+/// Room is plentiful while there is enough for this many more records.
+pub(crate) const PLENTY: u64 = 64;
+
+/// It is relaxed, because no record is pushed on the strength of it: the budget or the lock admits
+/// a permit's record.
+#[derive(Default)]
+pub(crate) struct Standby(CachePadded<AtomicU64>);
+
+impl Standby {
+    /// Returns whether there was that much.
+    #[inline]
+    pub(crate) fn take(&self, room: Amount) -> bool {
+        self.change(|word| word.less(room))
+    }
+
+    /// Returns whether it was open, and has kept the room.
+    #[inline]
+    pub(crate) fn give(&self, room: Amount) -> bool {
+        self.change(|word| word.more(room).filter(|_| word.is_flagged()))
+    }
+
+    #[inline]
+    fn change(&self, change: impl Fn(Word) -> Option<Word>) -> bool {
+        let change = |word| change(Word(word)).map(|word| word.0);
+        self.0.fetch_update(Relaxed, Relaxed, change).is_ok()
+    }
+}
+
+/// The semaphore's side of permits.
+#[derive(Default)]
+pub(super) struct Reservations {
+    /// That of all permits, and what is on standby.
+    room: Amount,
+    standby: Arc<Standby>,
+    is_standby_open: bool,
+}
+
+impl Reservations {
+    pub(super) fn standby(&self) -> Arc<Standby> {
+        Arc::clone(&self.standby)
+    }
+
+    #[inline]
+    pub(super) fn room(&self) -> Amount {
+        self.room
+    }
+
+    #[inline]
+    pub(super) fn is_standby_open(&self) -> bool {
+        self.is_standby_open
+    }
+
+    pub(super) fn begin(&mut self, room: Amount) {
+        self.room += room;
+    }
+
+    /// Frees the room of a permit, unless it `may_stand_by`.
+    pub(super) fn end(&mut self, room: Amount, may_stand_by: bool) {
+        if may_stand_by && !self.is_standby_open {
+            self.is_standby_open = true;
+            self.standby.0.store(Word::FLAG.0, Relaxed);
+        }
+        if !(may_stand_by && self.standby.give(room)) {
+            self.room -= room;
+        }
+    }
+
+    /// Frees what is on standby. From here on, permits begin and end under the lock.
+    #[inline]
+    pub(super) fn close_standby(&mut self) {
+        if self.is_standby_open {
+            self.is_standby_open = false;
+            self.room -= Word(self.standby.0.swap(0, Relaxed)).amount();
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Getting in by *evicting*: dropping the oldest queued records.
+//!
+//! That happens under the lock, while the turn is free. So producers that evict wait only for the
+//! lock, and none of them can hold the turn while it is off its core.
+
+use std::mem;
+
+use super::enqueue::{Verdict, try_budget};
+use super::offer::{Offer, Record};
+use super::parts::Queue;
+use crate::amount::Amount;
+use crate::capacity::Refusal;
+use crate::delivery::{Positions, Settlement, Tickets};
+use crate::state::{Interest, Place, State};
+use crate::wait::{self, Deadline, Step, Waiter};
+
+/// An eviction may take this part of the queue, so that the next records need no lock.
+const SPARE_PART: u64 = 16;
+
+/// More spare records than this would only keep the lock for longer.
+const MOST_SPARE: u64 = 1024;
+
+/// Returns `Full` if evicting cannot make room, and how many records it has evicted.
+#[inline]
+pub(crate) fn force<T>(queue: &Queue<T>, record: &mut Record<'_, T>) -> (Verdict, usize) {
+    match try_budget(queue, record) {
+        Ok(()) => (Ok(()), 0),
+        Err(_) => force_locked(queue, record),
+    }
+}
+
+#[cold]
+fn force_locked<T>(queue: &Queue<T>, record: &mut Record<'_, T>) -> (Verdict, usize) {
+    let mut op = ForceOp {
+        queue,
+        place: None,
+        evicted: Vec::new(),
+    };
+    let yielder = Some(&*queue.shared.yielder);
+    let verdict = wait::block(yielder, |waiter| op.attempt(record, waiter));
+    let count = op.evicted.len();
+    queue.origin.recycle(op.evicted);
+    (verdict, count)
+}
+
+struct ForceOp<'q, T> {
+    queue: &'q Queue<T>,
+    place: Option<Place>,
+    /// They are dropped last, with no lock held.
+    evicted: Vec<T>,
+}
+
+impl<T> ForceOp<'_, T> {
+    fn attempt(&mut self, record: &mut Record<'_, T>, waiter: &mut Waiter) -> Step<Verdict> {
+        // This is read before the lock, so that records which are not counted yet came later.
+        let now = self.queue.settings().runtime.now();
+        let state = &mut *self.queue.lock();
+        state.consumers.leave(&mut self.place, &mut state.wakeups);
+        if state.capacity.is_closed() {
+            return Step::Done(Err(Refusal::Closed));
+        }
+        // It does not wait for a busy lane, whose room counts as taken.
+        self.queue.recall(state, &mut None);
+        let amount = record.amount();
+        let lack = state.capacity.lack_for(amount);
+        if lack != Amount::ZERO {
+            // A key's code has the turn itself, so it could wait for that for ever.
+            if !lack.within(evictable(state)) || state.keys.is_sorting_here() {
+                state.readiness.note_refusal();
+                return Step::Done(Err(Refusal::Full));
+            }
+            if state.is_turn_taken() {
+                // The consumer that is popping is about to make room, or to leave the ring to us.
+                let (place, wakeups) = (&mut self.place, &mut state.wakeups);
+                state.consumers.wait(Interest::Turn, place, waiter, wakeups);
+                return Step::Wait(Deadline::Never);
+            }
+            let observation = state.observe(now);
+            let is_enough = self.evict(state, lack);
+            state.linger.advance(state.progress.taken(), observation);
+            state.readiness.note_refusal();
+            if !is_enough {
+                // The next record is admitted, but not in the ring yet.
+                return Step::Retry;
+            }
+        }
+        record.push(&self.queue.store, amount);
+        state.capacity.admit(amount, false);
+        Step::Done(Ok(()))
+    }
+
+    /// Returns whether it has freed the `lack`. Sorted records are older than those in the ring.
+    fn evict(&mut self, state: &mut State, lack: Amount) -> bool {
+        // Finding the oldest sorted record visits every key, so that takes its whole part.
+        let count = (evictable(state).count / SPARE_PART).min(MOST_SPARE);
+        let count = count.max(state.capacity.sorted().count / SPARE_PART);
+        let spare = Amount::new(count, state.capacity.limits().queue().bytes / SPARE_PART);
+
+        let mut freed = self.evict_sorted(state, lack, spare);
+        while !lack.within(freed) {
+            let limit = match lack - freed {
+                needed if freed.count == 0 && needed.count < spare.count => spare,
+                Amount { count: 0, bytes } => Amount::new(u64::MAX, bytes - 1),
+                Amount { count, .. } => Amount::new(count, u64::MAX),
+            };
+            match self.evict_from_ring(state, limit) {
+                Some(amount) => freed += amount,
+                None => return false,
+            }
+        }
+        true
+    }
+
+    fn evict_sorted(&mut self, state: &mut State, lack: Amount, spare: Amount) -> Amount {
+        let mut freed = Amount::ZERO;
+        let has_sorted = state.capacity.sorted().count > 0;
+        let Some(sorter) = self.queue.sorter.as_ref().filter(|_| has_sorted) else {
+            return freed;
+        };
+        let mut items = sorter.lock().take_oldest(|next| {
+            let is_taken = !lack.within(freed) || (freed + next).within(spare);
+            freed += if is_taken { next } else { Amount::ZERO };
+            is_taken
+        });
+        let positions = Positions::listed(items.iter().map(|item| item.note.position).collect());
+        let tickets = items.iter_mut().filter_map(|item| item.ticket.take());
+        state.capacity.unsort(freed);
+        state.keys.invalidate();
+        self.account(state, &positions, freed, tickets.enumerate().collect());
+        self.evicted
+            .extend(items.into_iter().map(|item| item.record));
+        freed
+    }
+
+    /// Evicts the first record, and as many more as fit into `limit`. Returns `None` at a gap.
+    fn evict_from_ring(&mut self, state: &mut State, limit: Amount) -> Option<Amount> {
+        let Queue { store, origin, .. } = self.queue;
+        let limit = limit.min(Amount::new(state.capacity.queued().count, u64::MAX));
+        let (mut records, popped) = store.try_pop_batch(limit)?;
+        if self.evicted.is_empty() {
+            mem::swap(&mut self.evicted, &mut records);
+        }
+        self.evicted.append(&mut records);
+        origin.recycle(records);
+
+        let settlement = if self.queue.sorter.is_some() {
+            Settlement::Scattered
+        } else {
+            Settlement::Together
+        };
+        let count = popped.amount.count;
+        let positions = Positions::in_a_row(state.progress.take(count, settlement), count);
+        self.account(state, &positions, popped.amount, popped.tickets);
+        Some(popped.amount)
+    }
+
+    fn account(&self, state: &mut State, positions: &Positions, amount: Amount, tickets: Tickets) {
+        state.release(amount, false);
+        state.progress.evict(positions, tickets, &mut state.wakeups);
+        self.queue.shared.counters.count_drops(amount.count);
+    }
+}
+
+/// Batches that have come back are the sink's, and are never evicted.
+fn evictable(state: &State) -> Amount {
+    state.capacity.queued() + state.capacity.sorted()
+}
