@@ -158,8 +158,22 @@ fn so_keys_do_among_waiters_and_lanes() {
 #[test]
 fn permits_keep_their_room_and_evictions_take_the_oldest() {
     for mix in [PARTS, KEYS] {
-        for (waiters, lanes, scale) in [(false, false, 1), (true, false, 1), (false, false, 40), (true, true, 40)] {
-            compare(3, Mix { overload: true, waiters, lanes, scale, ..mix });
+        for (waiters, lanes, scale) in [
+            (false, false, 1),
+            (true, false, 1),
+            (false, false, 40),
+            (true, true, 40),
+        ] {
+            compare(
+                3,
+                Mix {
+                    overload: true,
+                    waiters,
+                    lanes,
+                    scale,
+                    ..mix
+                },
+            );
         }
     }
 }

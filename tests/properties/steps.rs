@@ -235,7 +235,11 @@ pub fn step(mix: Mix) -> impl Strategy<Value = Step> {
     }
     if mix.overload {
         let fill = (any::<Index>(), prop::option::of(size()), any::<bool>());
-        let fill = fill.prop_map(|(which, size, tracked)| Step::Fill { which, size, tracked });
+        let fill = fill.prop_map(|(which, size, tracked)| Step::Fill {
+            which,
+            size,
+            tracked,
+        });
         steps.push((30, size().prop_map(Step::TryReserve).boxed()));
         steps.push((20, fill.boxed()));
         steps.push((6, any::<Index>().prop_map(Step::DropPermit).boxed()));

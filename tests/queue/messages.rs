@@ -39,7 +39,7 @@ fn errors_name_their_cause() {
     let foreign = consumer
         .watermark()
         .ack(consumer.try_poll().unwrap().split().1, ());
-    let errors: [(&dyn Error, &str, &str); 10] = [
+    let errors: [(&dyn Error, &str, &str); 11] = [
         (&EnqueueError(Opaque), "closed", "EnqueueError(..)"),
         (&TryEnqueueError::Full(Opaque), "full", "Full(..)"),
         (&TryEnqueueError::Closed(Opaque), "closed", "Closed(..)"),

@@ -157,7 +157,14 @@ fn play(seed: u64, threads: usize, longest: u64) -> u64 {
     limits.set_max_queue_size(plan.capacity).unwrap();
     let metrics = monitor.metrics();
     assert_eq!(metrics.rejected_records, round.rejected.load(Relaxed));
-    assert_eq!((metrics.blocked_producers, metrics.reserved_slots, metrics.reserved_bytes), (0, 0, 0));
+    assert_eq!(
+        (
+            metrics.blocked_producers,
+            metrics.reserved_slots,
+            metrics.reserved_bytes
+        ),
+        (0, 0, 0)
+    );
     if !plan.may_strand() {
         let sunk = round.sunk.iter().map(|count| count.load(Relaxed));
         assert_eq!(Vec::from_iter(sunk), accepted, "{plan:?}");

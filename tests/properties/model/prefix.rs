@@ -11,7 +11,12 @@ impl Model {
 
     /// The records that have left, and hold the prefix back.
     fn open_places(&self) -> impl Iterator<Item = &Place> {
-        let is_open = |h: &&Handout| !matches!(self.outcome(h), Fate::Delivered | Fate::Rejected | Fate::Evicted);
+        let is_open = |h: &&Handout| {
+            !matches!(
+                self.outcome(h),
+                Fate::Delivered | Fate::Rejected | Fate::Evicted
+            )
+        };
         self.handouts.iter().filter(is_open).flat_map(|h| &h.places)
     }
 

@@ -111,7 +111,8 @@ impl Pair {
     pub(super) fn note_eviction(&mut self, index: usize) {
         for flush in &mut self.flushes {
             if self.model.handouts[index].has_any_before(flush.target) {
-                let is_first = Promise::new(flush.rejected == Promise::No, flush.rejected.allows(false));
+                let is_first =
+                    Promise::new(flush.rejected == Promise::No, flush.rejected.allows(false));
                 flush.dropped = flush.dropped.max(is_first);
             }
         }
@@ -130,7 +131,9 @@ impl Pair {
             assert_eq!(verdict, Verdict::Failed);
         } else if queued || covers(Fate::Held) {
             assert_eq!(verdict, Verdict::Waiting);
-        } else if dropped == Promise::Yes || (dropped, verdict) == (Promise::Maybe, Verdict::Dropped) {
+        } else if dropped == Promise::Yes
+            || (dropped, verdict) == (Promise::Maybe, Verdict::Dropped)
+        {
             assert_eq!(verdict, Verdict::Dropped);
         } else {
             assert!(

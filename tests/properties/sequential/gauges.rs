@@ -38,7 +38,10 @@ impl Pair {
             narrow(model.charged().1)
         );
         assert_eq!(metrics.held_bytes, narrow(model.held_bytes));
-        assert_eq!((metrics.reserved_slots, metrics.reserved_bytes), (model.reserved.0, narrow(model.reserved.1)));
+        assert_eq!(
+            (metrics.reserved_slots, metrics.reserved_bytes),
+            (model.reserved.0, narrow(model.reserved.1))
+        );
 
         // A peak that lanes took part in may have passed unnoticed.
         let least = if self.mix.lanes {
@@ -57,7 +60,10 @@ impl Pair {
         );
 
         assert_eq!(metrics.enqueued_records, model.accepted as u64);
-        let evicted = model.with_fate(Fate::Evicted).flat_map(|h| &h.places).count();
+        let evicted = model
+            .with_fate(Fate::Evicted)
+            .flat_map(|h| &h.places)
+            .count();
         assert_eq!(metrics.dequeued_records, (model.taken() - evicted) as u64);
         model.check_delivered(metrics.delivered_records as usize);
         let rejected = model.with_fate(Fate::Rejected);

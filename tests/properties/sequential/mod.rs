@@ -160,7 +160,11 @@ impl Pair {
             Step::ForceEnqueue(size) => self.force_enqueue(size),
             Step::TryReserve(size) => self.try_reserve(size),
             Step::Fill { .. } | Step::DropPermit(_) if self.permits.is_empty() => {}
-            Step::Fill { which, size, tracked } => self.fill(which.index(self.permits.len()), size, tracked),
+            Step::Fill {
+                which,
+                size,
+                tracked,
+            } => self.fill(which.index(self.permits.len()), size, tracked),
             Step::DropPermit(which) => drop(self.end_permit(which.index(self.permits.len()))),
             Step::ReplaceLane(source) => {
                 self.lanes[source - 1] = (self.producer.lane(), self.new_id())

@@ -43,7 +43,8 @@ impl Pair {
         match result {
             Ok(ticket) => {
                 self.model.accept(record);
-                self.tickets.extend(ticket.map(|ticket| (record, Task::waiting(ticket))));
+                self.tickets
+                    .extend(ticket.map(|ticket| (record, Task::waiting(ticket))));
             }
             Err(error) => {
                 assert_eq!(error, self.refusal(record));
@@ -61,9 +62,16 @@ impl Pair {
         self.drops += count as u64;
         let is_accepted = self.producer.metrics().enqueued_records > self.model.accepted as u64;
         if count == 0 || !is_accepted {
-            let others = self.model.charged().plus(self.model.reserved).minus(self.model.level);
+            let others = self
+                .model
+                .charged()
+                .plus(self.model.reserved)
+                .minus(self.model.level);
             let could_fit = others.plus(amount).is_within(limit) || others.is_within(Amount(0, 0));
-            assert!(is_accepted || !could_fit || !self.waiters.is_empty(), "the new record was dropped");
+            assert!(
+                is_accepted || !could_fit || !self.waiters.is_empty(),
+                "the new record was dropped"
+            );
             assert_eq!(count, usize::from(!is_accepted));
             return self.offered(&[record], is_accepted);
         }
@@ -74,7 +82,10 @@ impl Pair {
         let last = Amount::of([&self.model.handouts[index].last().record]);
         let is_needed = !self.model.fits(amount, last, limit) || !self.waiters.is_empty();
         assert!(is_needed || count <= spare, "too many were evicted");
-        assert!(self.model.may_fit(amount, limit, Amount::default()), "too few were evicted");
+        assert!(
+            self.model.may_fit(amount, limit, Amount::default()),
+            "too few were evicted"
+        );
         self.model.accept(record);
         self.model.refuse();
     }

@@ -194,7 +194,11 @@ impl Pair {
             assert!(!overtaken, "waiter {index} was passed over");
             // A run may wait until there is room for as much of it as it can hold.
             let (own, ahead) = (waiter.claim(), self.claims(|other| other < index));
-            let own = if ahead.plus(self.model.charged()).plus(self.model.reserved).is_within(Amount(0, 0)) {
+            let own = if ahead
+                .plus(self.model.charged())
+                .plus(self.model.reserved)
+                .is_within(Amount(0, 0))
+            {
                 Amount(1, own.1)
             } else {
                 own

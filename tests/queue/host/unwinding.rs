@@ -2,7 +2,9 @@
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use change_event_queue::{Buffered, Lane, Limits, Monitor, Permit, Pool, Receipt, Ticket, Watermark};
+use change_event_queue::{
+    Buffered, Lane, Limits, Monitor, Permit, Pool, Receipt, Ticket, Watermark,
+};
 
 use super::*;
 use crate::common::panic_quietly;

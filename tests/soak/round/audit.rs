@@ -127,7 +127,10 @@ impl Audit {
 
     /// Checks the batches behind gaps, and counts the evicted records as seen.
     pub fn finish(&mut self) {
-        assert!(self.evictions > 0 || self.early.is_empty(), "a gap in the offsets");
+        assert!(
+            self.evictions > 0 || self.early.is_empty(),
+            "a gap in the offsets"
+        );
         for labels in std::mem::take(&mut self.early).into_values() {
             self.check_order(labels);
         }
@@ -138,7 +141,13 @@ impl Audit {
 
     fn check_order(&mut self, labels: Vec<Label>) {
         self.position += labels.len() as u64;
-        for Label { producer, number, after, .. } in labels {
+        for Label {
+            producer,
+            number,
+            after,
+            ..
+        } in labels
+        {
             for producer in [producer, after.0] {
                 while self.evicted.remove(&(producer, self.seen[producer])) {
                     self.seen[producer] += 1;

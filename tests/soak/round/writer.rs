@@ -210,7 +210,9 @@ impl Writer<'_> {
         let (size, bytes) = (record.size, self.rng.usize(..=32));
         let permit = match self.rng.u8(..4) {
             0 => producer.try_reserve(bytes).ok(),
-            1 => producer.reserve_timeout(bytes, Duration::from_micros(50)).ok(),
+            1 => producer
+                .reserve_timeout(bytes, Duration::from_micros(50))
+                .ok(),
             2 => block_on(producer.reserve_async(bytes)).ok(),
             _ => producer.reserve(bytes).ok(),
         };
