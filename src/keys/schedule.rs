@@ -3,8 +3,7 @@
 //! Adding a record takes constant time, and taking a batch logarithmic time in the number of keys.
 //! A change of the limits visits only the keys that it makes full, or no longer full.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
 use std::{iter, mem};
 
 use super::buffer::Buffer;
@@ -31,6 +30,8 @@ pub(super) struct Schedule<T> {
     /// All others of them are in one of these.
     ranks: Ranks,
     grown: Vec<Key>,
+    /// The keys that are out and have records, by their oldest position. The first eviction makes it.
+    out_by_age: Option<BTreeMap<u64, Key>>,
     /// For how many more records the buffers may get memory before those come.
     allowance: u64,
 }
@@ -46,6 +47,7 @@ impl<T> Schedule<T> {
             full: BTreeMap::new(),
             ranks: Ranks::default(),
             grown: Vec::new(),
+            out_by_age: None,
             allowance: slots,
         }
     }
@@ -76,11 +78,12 @@ impl<T> Schedule<T> {
     #[inline(never)]
     pub(super) fn add(&mut self, key: Key, item: Item<T>, stamp: Stamp) {
         let was_idle = self.buffers[key].is_idle();
+        let was_empty = self.buffers[key].amount().count == 0;
         let was_full = self.is_full(key);
         self.note_growth(key);
         self.buffers[key].push(item, stamp, self.limit);
         self.idle -= usize::from(was_idle);
-        if was_idle || was_full != self.is_full(key) {
+        if was_empty || was_full != self.is_full(key) {
             self.list(key);
         }
     }
@@ -91,11 +94,17 @@ impl<T> Schedule<T> {
         }
     }
 
-    /// Puts a key where it belongs, if it is free and has records.
+    /// Puts a key where it belongs, if it has records.
     fn list(&mut self, key: Key) {
-        let Some(oldest) = self.buffers[key].offer() else {
+        let Some(oldest) = self.buffers[key].first_position() else {
             return;
         };
+        if self.buffers[key].is_out {
+            if let Some(out_by_age) = &mut self.out_by_age {
+                out_by_age.insert(oldest, key);
+            }
+            return;
+        }
         self.by_age.insert(oldest, key);
         if self.is_full(key) {
             self.full.insert(oldest, key);
@@ -104,8 +113,22 @@ impl<T> Schedule<T> {
         }
     }
 
+    /// Forgets the key whose oldest record had this position.
+    fn unlist(&mut self, oldest: u64) {
+        self.by_age.remove(&oldest);
+        self.full.remove(&oldest);
+        if let Some(out_by_age) = &mut self.out_by_age {
+            out_by_age.remove(&oldest);
+        }
+    }
+
     /// Frees a key whose batch is settled.
     pub(super) fn free(&mut self, key: Key) {
+        if let (Some(out_by_age), Some(oldest)) =
+            (&mut self.out_by_age, self.buffers[key].first_position())
+        {
+            out_by_age.remove(&oldest);
+        }
         self.buffers[key].is_out = false;
         self.idle += usize::from(self.buffers[key].is_idle());
         self.list(key);
@@ -187,8 +210,8 @@ impl<T> Schedule<T> {
         let available = self.allowance + buffer.expected();
         buffer.expect(taken.amount.count.min(available));
         self.allowance = available - buffer.expected();
-        self.by_age.remove(&taken.contents.positions.first());
-        self.full.remove(&taken.contents.positions.first());
+        self.unlist(taken.contents.positions.first());
+        self.list(key);
         taken
     }
 
@@ -218,31 +241,42 @@ impl<T> Schedule<T> {
         Some((firsts.min()?, tickets))
     }
 
-    /// Keys that are out are in no order, so this begins by visiting every key.
+    /// Takes records of any keys, from the oldest on, for as long as `is_taken` holds for the next.
     pub(super) fn take_oldest(&mut self, mut is_taken: impl FnMut(Amount) -> bool) -> Vec<Item<T>> {
-        let first = |buffer: &Buffer<T>, key| Some(Reverse((buffer.first_position()?, key)));
-        let keys = self.buffers.keys();
-        let mut firsts = BinaryHeap::from_iter(keys.filter_map(|key| first(self.buffer(key), key)));
         let mut taken = Vec::new();
-        while let Some(Reverse((position, key))) = firsts.pop() {
+        while let Some((position, key)) = self.oldest_of_all() {
             let buffer = &mut self.buffers[key];
             let Some(item) = buffer.pop_if(|size, _| is_taken(Amount::one(size))) else {
                 break;
             };
             taken.push(item);
-            firsts.extend(first(buffer, key));
             self.idle += usize::from(buffer.is_idle());
-            self.by_age.remove(&position);
-            self.full.remove(&position);
+            self.unlist(position);
             self.list(key);
         }
         taken
+    }
+
+    fn oldest_of_all(&mut self) -> Option<(u64, Key)> {
+        let buffers = &self.buffers;
+        let out_by_age = self.out_by_age.get_or_insert_with(|| {
+            let out = buffers.keys().filter(|&key| buffers[key].is_out);
+            out.filter_map(|key| Some((buffers[key].first_position()?, key)))
+                .collect()
+        });
+        let firsts = [&self.by_age, out_by_age].map(BTreeMap::first_key_value);
+        let (&position, &key) = firsts
+            .into_iter()
+            .flatten()
+            .min_by_key(|&(position, _)| position)?;
+        Some((position, key))
     }
 
     pub(super) fn take_all(&mut self) -> Vec<Item<T>> {
         let mut all = Vec::new();
         self.by_age.clear();
         self.full.clear();
+        self.out_by_age = None;
         self.idle = 0;
         for buffer in self.buffers.values_mut() {
             all.extend(iter::from_fn(|| buffer.pop_if(|_, _| true)));

@@ -91,11 +91,7 @@ impl<T> ForceOp<'_, T> {
 
     /// Returns whether it has freed the `lack`. Sorted records are older than those in the ring.
     fn evict(&mut self, state: &mut State, lack: Amount) -> bool {
-        // Finding the oldest sorted record visits every key, so that takes its whole part.
-        let count = (evictable(state).count / SPARE_PART).min(MOST_SPARE);
-        let count = count.max(state.capacity.sorted().count / SPARE_PART);
-        let spare = Amount::new(count, state.capacity.limits().queue().bytes / SPARE_PART);
-
+        let spare = spare(state);
         let mut freed = self.evict_sorted(state, lack, spare);
         while !lack.within(freed) {
             let limit = match lack - freed {
@@ -164,4 +160,13 @@ impl<T> ForceOp<'_, T> {
 /// Batches that have come back are the sink's, and are never evicted.
 fn evictable(state: &State) -> Amount {
     state.capacity.queued() + state.capacity.sorted()
+}
+
+/// How much may be evicted even if less is needed. Those in line would take that room themselves.
+fn spare(state: &State) -> Amount {
+    if state.capacity.has_waiters() {
+        return Amount::ZERO;
+    }
+    let count = (evictable(state).count / SPARE_PART).min(MOST_SPARE);
+    Amount::new(count, state.capacity.limits().queue().bytes / SPARE_PART)
 }

@@ -103,7 +103,8 @@ fn an_idle_lease_costs_no_record() {
     check(|| {
         let (producer, _consumer) = for_lanes(8).build().unwrap();
         let _lane = lane_with(&producer, 1);
-        assert!((1..32).all(|record| producer.force_enqueue(record) == Ok(0)));
+        fill(&producer, &[0; 24]);
+        assert_eq!(producer.force_enqueue(2), Ok(0));
     });
 }
 

@@ -190,7 +190,9 @@ impl<T> Producer<T> {
 
     /// Enqueues a record, and makes room for it by dropping the oldest queued records. Returns how
     /// many it has dropped: those that were in the way, or up to a sixteenth of the queue, so that
-    /// the next calls find room. It never waits for a sink, only for a poll that is popping.
+    /// the next calls find room. It never waits for a sink, so tasks may call it. It does wait for
+    /// a poll that is popping or [sorting by key](crate::Builder::batch_by), so hold no lock that a
+    /// key's code takes.
     ///
     /// If dropping cannot make room, as when sinks or permits hold all of it, it drops the new
     /// record instead. A batch that has come back is never dropped.

@@ -76,7 +76,11 @@ impl Pair {
             return self.offered(&[record], is_accepted);
         }
         assert!(self.admits(&[record]).allows(false), "there was room");
-        let spare = self.model.len() / 16;
+        let spare = if self.blocked() == 0 {
+            self.model.len() / 16
+        } else {
+            0
+        };
         let index = self.model.evict(count);
         self.note_eviction(index);
         let last = Amount::of([&self.model.handouts[index].last().record]);

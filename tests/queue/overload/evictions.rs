@@ -174,14 +174,45 @@ fn the_oldest_go_whatever_their_keys_and_whether_those_are_out() {
 }
 
 #[test]
-fn a_hundred_thousand_sorted_keys_go_a_sixteenth_at_a_time() {
+fn a_hundred_thousand_sorted_keys_lose_their_oldest_records() {
     watchdog(|| {
         let (producer, consumer) = by_count(100_000, 2).batch_by(|&row| row).build().unwrap();
         fill(&producer, 0..100_000);
         assert!(!is_due(&consumer));
-        assert_eq!(force(&producer, [100_000]), 100_000 / 16);
-        let dropped = 100_000 / 16 + force(&producer, 100_001..300_000);
+        assert_eq!(force(&producer, [100_000]), 1024);
+        let dropped = 1024 + force(&producer, 100_001..300_000);
         assert_eq!(consumer.drain(), Vec::from_iter(dropped..300_000));
+    });
+}
+
+#[test]
+fn keys_that_are_out_add_nothing_to_the_cost_of_an_eviction() {
+    watchdog(|| {
+        const KEYS: usize = 30_000;
+        let builder = by_count(KEYS + 8, 1).batch_by(|row| row % KEYS);
+        let (producer, consumer) = builder.build().unwrap();
+        fill(&producer, 0..KEYS);
+        (0..KEYS).for_each(|_| due(&consumer).retry_after(HOUR));
+        fill(&producer, KEYS..KEYS + 8);
+        for row in KEYS + 8..3 * KEYS {
+            assert!(consumer.try_poll().unwrap().is_empty());
+            assert_eq!(force(&producer, [row]), 1);
+        }
+        assert_eq!(
+            consumer.drain()[KEYS..],
+            Vec::from_iter(3 * KEYS - 8..3 * KEYS)
+        );
+    });
+}
+
+#[test]
+fn nothing_spare_is_dropped_while_the_line_would_take_its_room() {
+    for_each_bound(|bound| {
+        let (producer, _consumer) = bound.queue(1600, 1600).build().unwrap();
+        fill(&producer, 0..1600);
+        let waiter = Way::Plain.task(&producer, 0);
+        assert_eq!(force(&producer, 0..100), 100);
+        assert!(!waiter.is_woken());
     });
 }
 
