@@ -8,7 +8,9 @@ use std::time::Instant;
 use std::{env, fs, path::Path};
 
 use compare::table::{Table, filter_in_effect};
-use compare::workloads::{crowds, heap, keys, latency, memory, overload, tasks, throughput, tickets};
+use compare::workloads::{
+    crowds, heap, keys, latency, memory, overload, tasks, throughput, tickets,
+};
 use compare::{chart, page};
 
 const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
