@@ -2,9 +2,10 @@
 //!
 //! A permit cannot come from the budget, because consumers wait for each record that the budget
 //! admits. So the first permits take the lock. While room is plentiful, those that end leave theirs
-//! on *standby*, in an atomic word from which the next ones take it.
+//! on *standby*, in atomic words from which the next ones take it.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use crossbeam_utils::CachePadded;
 
@@ -19,7 +20,17 @@ pub(crate) const PLENTY: u64 = 64;
 /// It is relaxed, because no record is pushed on the strength of it: the budget or the lock admits
 /// a permit's record.
 #[derive(Default)]
-pub(crate) struct Standby(CachePadded<AtomicU64>);
+pub(crate) struct Standby([CachePadded<AtomicU64>; WORDS]);
+
+/// Threads spread over this many words, which is worth 12 to 15% to two of them.
+const WORDS: usize = 4;
+
+#[inline]
+fn own_word() -> usize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static WORD: usize = THREADS.fetch_add(1, Relaxed) % WORDS);
+    WORD.with(|word| *word)
+}
 
 impl Standby {
     /// Returns whether there was that much.
@@ -37,7 +48,9 @@ impl Standby {
     #[inline]
     fn change(&self, change: impl Fn(Word) -> Option<Word>) -> bool {
         let change = |word| change(Word(word)).map(|word| word.0);
-        self.0.fetch_update(Relaxed, Relaxed, change).is_ok()
+        self.0[own_word()]
+            .fetch_update(Relaxed, Relaxed, change)
+            .is_ok()
     }
 }
 
@@ -73,7 +86,9 @@ impl Reservations {
     pub(super) fn end(&mut self, room: Amount, may_stand_by: bool) {
         if may_stand_by && !self.is_standby_open {
             self.is_standby_open = true;
-            self.standby.0.store(Word::FLAG.0, Relaxed);
+            for word in &self.standby.0 {
+                word.store(Word::FLAG.0, Relaxed);
+            }
         }
         if !(may_stand_by && self.standby.give(room)) {
             self.room -= room;
@@ -85,7 +100,9 @@ impl Reservations {
     pub(super) fn close_standby(&mut self) {
         if self.is_standby_open {
             self.is_standby_open = false;
-            self.room -= Word(self.standby.0.swap(0, Relaxed)).amount();
+            for word in &self.standby.0 {
+                self.room -= Word(word.swap(0, Relaxed)).amount();
+            }
         }
     }
 }

@@ -197,8 +197,8 @@ impl Semaphore {
         self.queued += self.issuer.look();
     }
 
-    /// Takes the budget and the standby back, so that nothing is admitted until the lock is released. Returns the
-    /// room that a newcomer may take.
+    /// Takes the budget and the standby back, so that nothing is admitted until the lock is
+    /// released. Returns the room that a newcomer may take.
     #[inline]
     pub(crate) fn withdraw_budget(&mut self) -> Amount {
         self.queued += self.issuer.withdraw();

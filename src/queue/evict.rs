@@ -20,17 +20,21 @@ const SPARE_PART: u64 = 16;
 /// More spare records than this would only keep the lock for longer.
 const MOST_SPARE: u64 = 1024;
 
-/// Returns `Full` if evicting cannot make room, and how many records it has evicted.
-#[inline]
-pub(crate) fn force<T>(queue: &Queue<T>, record: &mut Record<'_, T>) -> (Verdict, usize) {
-    match try_budget(queue, record) {
-        Ok(()) => (Ok(()), 0),
-        Err(_) => force_locked(queue, record),
-    }
-}
-
+/// Offers a record that the fast path did not take. Returns `Full` if evicting cannot make room,
+/// and how many records it has evicted.
 #[cold]
-fn force_locked<T>(queue: &Queue<T>, record: &mut Record<'_, T>) -> (Verdict, usize) {
+pub(crate) fn force<T>(queue: &Queue<T>, record: &mut Record<'_, T>) -> (Verdict, usize) {
+    // Room comes a sixteenth at a time, which is too little for the fast path to stand back.
+    // Doing so here is worth 50% to four threads.
+    if queue.budget.miss(record.amount()).is_none() {
+        queue
+            .shared
+            .yielder
+            .stand_back(|| queue.budget.left().count);
+        if try_budget(queue, record).is_ok() {
+            return (Ok(()), 0);
+        }
+    }
     let mut op = ForceOp {
         queue,
         place: None,

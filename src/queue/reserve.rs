@@ -1,7 +1,9 @@
 //! Room for a record that is not built yet: getting it, filling it, and giving it back.
 
-use super::enqueue::{Verdict, try_budget};
-use super::offer::{Offer, Record};
+use std::time::Duration;
+
+use super::enqueue::{self, Verdict, try_budget};
+use super::offer::{Leftover, Offer, Record};
 use super::parts::Queue;
 use crate::amount::Amount;
 use crate::capacity::{Miss, PLENTY, Refusal, Request, Semaphore};
@@ -41,12 +43,34 @@ impl<T> Offer<T> for Reservation {
     }
 }
 
+/// Without the lock, a record and its permit both count for a moment, which must not fill the queue.
+#[inline]
+fn is_plentiful<T>(queue: &Queue<T>, reserved: Amount) -> bool {
+    reserved.times(PLENTY).within(queue.budget.left())
+}
+
+/// The fast path of `fill`. The permit ends only if this succeeds.
+#[inline(always)]
+pub(crate) fn try_fast<T>(
+    queue: &Queue<T>,
+    reserved: &mut Option<Amount>,
+    record: T,
+) -> Result<(), Leftover<T>> {
+    let room = reserved.unwrap_or_default();
+    if !is_plentiful(queue, room) {
+        let size = queue.size_of(&record);
+        return Err(Leftover::new(record, size));
+    }
+    enqueue::try_fast(queue, record, Duration::ZERO)?;
+    *reserved = None;
+    release(queue, room);
+    Ok(())
+}
+
 /// Enqueues a record in place of a permit that has `reserved` room. The permit ends either way.
 #[inline]
 pub(crate) fn fill<T>(queue: &Queue<T>, reserved: Amount, record: &mut Record<'_, T>) -> Verdict {
-    // This way the record and its permit both count for a moment, which must not fill the queue.
-    let is_plentiful = record.amount().times(PLENTY).within(queue.budget.left());
-    if is_plentiful && try_budget(queue, record).is_ok() {
+    if is_plentiful(queue, reserved) && try_budget(queue, record).is_ok() {
         release(queue, reserved);
         return Ok(());
     }

@@ -214,8 +214,11 @@ impl<T> Producer<T> {
     /// ```
     #[inline]
     pub fn force_enqueue(&self, record: T) -> Result<usize, EnqueueError<T>> {
-        let size = self.queue.size_of(&record);
-        let mut slot = Some(record);
+        let Err(Leftover { mut slot, size }) =
+            enqueue::try_fast(&self.queue, record, Duration::ZERO)
+        else {
+            return Ok(0);
+        };
         let (verdict, evicted) = evict::force(&self.queue, &mut Record::new(&mut slot, size));
         let is_accepted = self.drop_if_full(give_back(verdict, &mut slot, refused))?;
         Ok(evicted + usize::from(!is_accepted))
