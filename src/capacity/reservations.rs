@@ -5,50 +5,42 @@
 //! on *standby*, in atomic words from which the next ones take it.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 use crossbeam_utils::CachePadded;
 
 use super::budget::Word;
 use crate::amount::Amount;
-use crate::sys::AtomicU64;
 use crate::sys::Ordering::Relaxed;
+use crate::sys::{AtomicU64, SHARDS, thread_number};
 
 /// Room is plentiful while there is enough for this many more records.
 pub(crate) const PLENTY: u64 = 64;
 
 /// It is relaxed, because no record is pushed on the strength of it: the budget or the lock admits
-/// a permit's record.
+/// a permit's record. Spreading threads over several words is worth 12 to 15% to two of them.
 #[derive(Default)]
-pub(crate) struct Standby([CachePadded<AtomicU64>; WORDS]);
-
-/// Threads spread over this many words, which is worth 12 to 15% to two of them.
-const WORDS: usize = 4;
-
-#[inline]
-fn own_word() -> usize {
-    static THREADS: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static WORD: usize = THREADS.fetch_add(1, Relaxed) % WORDS);
-    WORD.with(|word| *word)
-}
+pub(crate) struct Standby([CachePadded<AtomicU64>; SHARDS]);
 
 impl Standby {
-    /// Returns whether there was that much.
+    /// Returns whether there was that much. Permits may end on other threads than they begin on.
     #[inline]
     pub(crate) fn take(&self, room: Amount) -> bool {
-        self.change(|word| word.less(room))
+        let own = thread_number() % SHARDS;
+        (own..own + SHARDS).any(|index| self.change(index, |word| word.less(room)))
     }
 
     /// Returns whether it was open, and has kept the room.
     #[inline]
     pub(crate) fn give(&self, room: Amount) -> bool {
-        self.change(|word| word.more(room).filter(|_| word.is_flagged()))
+        self.change(thread_number(), |word| {
+            word.more(room).filter(|_| word.is_flagged())
+        })
     }
 
     #[inline]
-    fn change(&self, change: impl Fn(Word) -> Option<Word>) -> bool {
+    fn change(&self, index: usize, change: impl Fn(Word) -> Option<Word>) -> bool {
         let change = |word| change(Word(word)).map(|word| word.0);
-        self.0[own_word()]
+        self.0[index % SHARDS]
             .fetch_update(Relaxed, Relaxed, change)
             .is_ok()
     }

@@ -68,7 +68,8 @@ impl<T> Batch<T> {
         self.handout.contents.positions.first()
     }
 
-    /// How many records [`enqueue_or_drop`](crate::Producer::enqueue_or_drop) has dropped that no
+    /// How many records [`enqueue_or_drop`](crate::Producer::enqueue_or_drop) and
+    /// [`force_enqueue`](crate::Producer::force_enqueue) have dropped that no
     /// earlier batch reported. An empty batch reports none, except that a poll returns one for
     /// drops that are left when a closed queue runs out. A batch that comes back repeats its count.
     ///

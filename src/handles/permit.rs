@@ -10,7 +10,7 @@ use crate::amount::Amount;
 use crate::error::{EnqueueError, TryEnqueueError};
 use crate::queue::enqueue::{self, Verdict};
 use crate::queue::reserve::{self, Reservation};
-use crate::queue::{Leftover, Queue, Record};
+use crate::queue::{Queue, Record};
 use crate::wait::FOREVER;
 
 /// Room for one record, from [`Producer::try_reserve`] or [`Producer::reserve`]. Dropping it gives
@@ -136,13 +136,17 @@ impl<T> Permit<T> {
     /// reserved, and the queue cannot spare them. The permit's room goes back then.
     #[inline]
     pub fn enqueue(mut self, record: T) -> Result<(), TryEnqueueError<T>> {
-        let Err(Leftover { mut slot, size }) =
-            reserve::try_fast(&self.queue, &mut self.room, record)
-        else {
-            return Ok(());
-        };
-        let verdict = self.fill(Record::new(&mut slot, size));
-        give_back(verdict, &mut slot, refused)
+        if const { Queue::<T>::BY_VALUE } {
+            let tried = reserve::try_fast(&self.queue, &mut self.room, record);
+            return tried.or_else(|mut left| self.fill_from(&mut left.slot, left.size));
+        }
+        let size = self.queue.size_of(&record);
+        self.fill_from(&mut Some(record), size)
+    }
+
+    fn fill_from(&mut self, slot: &mut Option<T>, size: usize) -> Result<(), TryEnqueueError<T>> {
+        let verdict = self.fill(Record::new(slot, size));
+        give_back(verdict, slot, refused)
     }
 
     /// Like [`enqueue`](Self::enqueue), but returns a [`Ticket`] for the record.

@@ -24,6 +24,16 @@ pub(crate) fn try_fast<T>(
     timeout: Duration,
 ) -> Result<(), Leftover<T>> {
     let (record, size) = queue.measure(record);
+    try_measured(queue, record, size, timeout)
+}
+
+#[inline(always)]
+pub(super) fn try_measured<T>(
+    queue: &Queue<T>,
+    record: T,
+    size: usize,
+    timeout: Duration,
+) -> Result<(), Leftover<T>> {
     let Some(header) = queue.store.header(size) else {
         return Err(Leftover::new(record, size));
     };

@@ -24,13 +24,13 @@ const MOST_SPARE: u64 = 1024;
 /// and how many records it has evicted.
 #[cold]
 pub(crate) fn force<T>(queue: &Queue<T>, record: &mut Record<'_, T>) -> (Verdict, usize) {
-    // Room comes a sixteenth at a time, which is too little for the fast path to stand back.
-    // Doing so here is worth 50% to four threads.
     if queue.budget.miss(record.amount()).is_none() {
-        queue
-            .shared
-            .yielder
-            .stand_back(|| queue.budget.left().count);
+        // A record that has tried the fast path has lost a race there. Standing back is worth 50%
+        // to four threads, and the fast path does not do it for a sixteenth of the queue.
+        if Queue::<T>::BY_VALUE {
+            let count = || queue.budget.left().count;
+            queue.shared.yielder.stand_back(count);
+        }
         if try_budget(queue, record).is_ok() {
             return (Ok(()), 0);
         }
@@ -125,7 +125,6 @@ impl<T> ForceOp<'_, T> {
         let positions = Positions::listed(items.iter().map(|item| item.note.position).collect());
         let tickets = items.iter_mut().filter_map(|item| item.ticket.take());
         state.capacity.unsort(freed);
-        state.keys.invalidate();
         self.account(state, &positions, freed, tickets.enumerate().collect());
         self.evicted
             .extend(items.into_iter().map(|item| item.record));

@@ -45,8 +45,11 @@ impl<T> Offer<T> for Reservation {
 
 /// Without the lock, a record and its permit both count for a moment, which must not fill the queue.
 #[inline]
-fn is_plentiful<T>(queue: &Queue<T>, reserved: Amount) -> bool {
-    reserved.times(PLENTY).within(queue.budget.left())
+fn is_plentiful<T>(queue: &Queue<T>, reserved: Amount, record: Amount) -> bool {
+    reserved
+        .max(record)
+        .times(PLENTY)
+        .within(queue.budget.left())
 }
 
 /// The fast path of `fill`. The permit ends only if this succeeds.
@@ -57,11 +60,11 @@ pub(crate) fn try_fast<T>(
     record: T,
 ) -> Result<(), Leftover<T>> {
     let room = reserved.unwrap_or_default();
-    if !is_plentiful(queue, room) {
-        let size = queue.size_of(&record);
+    let (record, size) = queue.measure(record);
+    if !is_plentiful(queue, room, Amount::one(size)) {
         return Err(Leftover::new(record, size));
     }
-    enqueue::try_fast(queue, record, Duration::ZERO)?;
+    enqueue::try_measured(queue, record, size, Duration::ZERO)?;
     *reserved = None;
     release(queue, room);
     Ok(())
@@ -70,7 +73,7 @@ pub(crate) fn try_fast<T>(
 /// Enqueues a record in place of a permit that has `reserved` room. The permit ends either way.
 #[inline]
 pub(crate) fn fill<T>(queue: &Queue<T>, reserved: Amount, record: &mut Record<'_, T>) -> Verdict {
-    if is_plentiful(queue, reserved) && try_budget(queue, record).is_ok() {
+    if is_plentiful(queue, reserved, record.amount()) && try_budget(queue, record).is_ok() {
         release(queue, reserved);
         return Ok(());
     }

@@ -49,3 +49,14 @@ impl<T> Mutex<T> {
 /// A mutex under which no other lock or atomic is touched, and which orders nothing in the
 /// protocol. loom does not have to try it in every order.
 pub(crate) type LeafMutex<T> = Mutex<T>;
+
+/// How many copies a word has that threads spread over.
+pub(crate) const SHARDS: usize = 4;
+
+/// Threads get these in turn, when they first ask.
+#[inline]
+pub(crate) fn thread_number() -> usize {
+    static THREADS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
+    thread_local!(static NUMBER: usize = THREADS.fetch_add(1, Ordering::Relaxed));
+    NUMBER.with(|number| *number)
+}

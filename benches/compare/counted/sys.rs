@@ -9,7 +9,9 @@ use std::ops::DerefMut;
 use std::sync::atomic;
 
 use crate::real_sys as real;
-pub(crate) use crate::real_sys::{Backoff, Instant, MutexGuard, Ordering, YIELDS, Yielder, thread};
+pub(crate) use crate::real_sys::{
+    Backoff, Instant, MutexGuard, Ordering, SHARDS, YIELDS, Yielder, thread, thread_number,
+};
 
 /// The updates so far.
 pub static UPDATES: atomic::AtomicU64 = atomic::AtomicU64::new(0);

@@ -90,7 +90,11 @@ async fn a_full_store_turns_requests_away_before_they_are_parsed() {
     for id in 0..3000 {
         match store.admit(8) {
             Ok(room) => {
-                let row = Row { id, key: id.to_string(), amount: 1 };
+                let row = Row {
+                    id,
+                    key: id.to_string(),
+                    amount: 1,
+                };
                 pending.push(room.submit(&table, row).unwrap());
             }
             Err(error) => assert!(matches!(error, Error::Busy) && id >= 2048),

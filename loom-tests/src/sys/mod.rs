@@ -34,6 +34,17 @@ pub(crate) mod thread {
     pub(crate) use loom::thread::{ThreadId, current};
 }
 
+/// More would add only more of the same interleavings.
+pub(crate) const SHARDS: usize = 2;
+
+/// loom numbers its threads, but shows that only in print.
+pub(crate) fn thread_number() -> usize {
+    let id = format!("{:?}", thread::current().id());
+    id.trim_matches(|c: char| !c.is_ascii_digit())
+        .parse()
+        .unwrap()
+}
+
 /// The models make the try that comes before the first yield. Further ones would only repeat it.
 pub(crate) const YIELDS: u8 = 1;
 

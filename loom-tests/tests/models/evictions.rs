@@ -109,7 +109,7 @@ fn an_idle_lease_costs_no_record() {
 }
 
 #[test]
-fn an_eviction_has_consumers_look_at_the_keys_again() {
+fn an_eviction_makes_the_key_that_is_left_due() {
     check(|| {
         let builder = by_count(8, 2)
             .sizer(|&size| size)

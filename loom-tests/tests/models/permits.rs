@@ -49,7 +49,7 @@ fn the_stream_ends_with_the_last_producer_or_permit() {
 #[test]
 fn a_permit_races_a_lower_limit() {
     for capacity in [2, LARGE] {
-        check(move || {
+        large().check(move || {
             let (producer, consumer) = with_standby(capacity, capacity);
             let held = producer.try_reserve(0).unwrap();
             drop(producer.try_reserve(0).unwrap());
@@ -153,5 +153,17 @@ fn a_permit_and_the_budget_do_not_give_out_the_same_bytes() {
         let worker = spawn(&producer, |producer| producer.try_enqueue(6).is_ok());
         let is_accepted = permit.enqueue(6).is_ok();
         assert_ne!(is_accepted, worker.join());
+    });
+}
+
+#[test]
+fn a_record_and_its_permit_never_fill_the_queue_together() {
+    check(|| {
+        let builder = by_count(LARGE, LARGE).sizer(|&size| size);
+        let (producer, _consumer) = builder.max_queue_size_in_bytes(10_000).build().unwrap();
+        let permit = producer.try_reserve(100).unwrap();
+        let worker = spawn(&producer, |producer| producer.try_enqueue(150).is_ok());
+        permit.enqueue(9800).unwrap();
+        assert!(worker.join());
     });
 }

@@ -214,14 +214,23 @@ impl<T> Producer<T> {
     /// ```
     #[inline]
     pub fn force_enqueue(&self, record: T) -> Result<usize, EnqueueError<T>> {
-        let Err(Leftover { mut slot, size }) =
-            enqueue::try_fast(&self.queue, record, Duration::ZERO)
-        else {
-            return Ok(0);
-        };
-        let (verdict, evicted) = evict::force(&self.queue, &mut Record::new(&mut slot, size));
-        let is_accepted = self.drop_if_full(give_back(verdict, &mut slot, refused))?;
-        Ok(evicted + usize::from(!is_accepted))
+        if const { Queue::<T>::BY_VALUE } {
+            return match enqueue::try_fast(&self.queue, record, Duration::ZERO) {
+                Ok(()) => Ok(0),
+                Err(mut left) => self.force_from(&mut left.slot, left.size),
+            };
+        }
+        let size = self.queue.size_of(&record);
+        self.force_from(&mut Some(record), size)
+    }
+
+    fn force_from(&self, slot: &mut Option<T>, size: usize) -> Result<usize, EnqueueError<T>> {
+        let (verdict, evicted) = evict::force(&self.queue, &mut Record::new(slot, size));
+        if verdict == Err(Refusal::Full) {
+            self.queue.shared.counters.count_drops(1);
+            return Ok(evicted + 1);
+        }
+        give_back(verdict, slot, closed).map(|()| evicted)
     }
 
     /// Enqueues any number of records, in order, and blocks while the queue is full. This is

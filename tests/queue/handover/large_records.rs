@@ -65,6 +65,21 @@ fn fill_with(enqueue: fn(&Producer<Large>, &mut Lane<Large>) -> bool) {
 }
 
 #[test]
+fn through_a_permit() {
+    isolated(|| fill_with(|producer, _| producer.reserve(SIZE).unwrap().enqueue(RECORD).is_ok()));
+}
+
+#[test]
+fn through_force_enqueue() {
+    isolated(|| {
+        let (producer, consumer) = build();
+        let force = || (0..=SLOTS).all(|_| producer.force_enqueue(RECORD).is_ok());
+        assert!(on_stack(2 * MIB, force) && producer.metrics().dropped_records > 0);
+        on_stack(64 * MIB, || drop((producer, consumer)));
+    });
+}
+
+#[test]
 fn through_enqueue() {
     isolated(|| fill_with(|producer, _| producer.enqueue(RECORD).is_ok()));
 }
