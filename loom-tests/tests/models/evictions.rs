@@ -140,3 +140,15 @@ fn the_code_of_a_key_can_force_a_record() {
         assert_eq!(acked(consumer.poll()), [1]);
     });
 }
+
+#[test]
+fn an_eviction_and_the_budget_do_not_give_out_the_same_bytes() {
+    check(|| {
+        let (producer, consumer) = by_bytes(10).build().unwrap();
+        fill(&producer, &[4]);
+        let worker = spawn(&producer, |producer| producer.try_enqueue(6).is_ok());
+        producer.force_enqueue(7).unwrap();
+        worker.join();
+        assert_eq!(consumer.drain(), [7]);
+    });
+}

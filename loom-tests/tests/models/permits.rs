@@ -167,3 +167,20 @@ fn a_record_and_its_permit_never_fill_the_queue_together() {
         assert!(worker.join());
     });
 }
+
+#[test]
+fn the_standby_makes_nobody_be_refused() {
+    check(|| {
+        let (producer, _consumer) = with_standby(LARGE, LARGE);
+        assert_room(&producer, LARGE);
+    });
+    check(|| {
+        let (producer, _consumer) = by_count(LARGE, LARGE).build().unwrap();
+        fill(&producer, &[0]);
+        assert!(producer.try_enqueue_batch(&mut vec![0; LARGE]).is_err());
+        drop(producer.try_reserve(0).unwrap());
+        fill(&producer, &[0; LARGE - 2]);
+        assert_eq!(producer.len(), LARGE - 1);
+        assert_room(&producer, 1);
+    });
+}

@@ -286,7 +286,8 @@ fn two_hundred_tables_get_full_batches_in_order_across_workers_and_retries() {
         let builder = by_count(32_768, 100).batch_by(|row: &(usize, usize)| row.0);
         let (producer, consumer) = builder.redeliver().build().unwrap();
         let written = Arc::new(Mutex::new(vec![0; 200]));
-        let work = |(consumer, written): (Consumer<(usize, usize)>, Arc<Mutex<Vec<usize>>>)| {
+        type Written = Arc<Mutex<Vec<usize>>>;
+        let work = |(consumer, written): (Consumer<(usize, usize)>, Written)| {
             while let Ok(mut batch) = consumer.next_batch() {
                 match (batch.attempt(), (batch[0].0 + batch[0].1 / 100) % 7) {
                     (1, _) if batch.len() < 100 => panic!("{batch:?} is short"),
