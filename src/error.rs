@@ -122,7 +122,7 @@ impl Failure {
         write!(f, "a {origin} failed: {self}")
     }
 
-    /// The error, if it is an `E`.
+    /// The error, if it is an `E`. This looks into a failure that was passed on from another queue.
     ///
     /// # Examples
     ///
@@ -137,7 +137,8 @@ impl Failure {
     /// assert_eq!(error.kind(), io::ErrorKind::ConnectionReset);
     /// ```
     pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
-        self.error.downcast_ref()
+        let passed_on = || self.error.downcast_ref::<Self>()?.downcast_ref();
+        self.error.downcast_ref().or_else(passed_on)
     }
 }
 

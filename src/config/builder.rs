@@ -314,6 +314,11 @@ impl<T> Builder<T> {
         self
     }
 
+    /// Whether [`backlog_before_failure`](Self::backlog_before_failure) is set.
+    pub fn has_backlog_before_failure(&self) -> bool {
+        self.settings.backlog_before_failure
+    }
+
     /// Lets the stream end in `Closed` even if a producer was dropped by a panic. This is for
     /// servers, where the panic of one request's handler is not the end of the stream.
     pub fn ignore_producer_panics(mut self) -> Self {
@@ -377,6 +382,31 @@ impl<T> Builder<T> {
         builder
             .poll_interval(poll_interval)
             .dispatch_interval(dispatch_interval.unwrap_or_default())
+    }
+
+    /// A builder for a queue that stands in front of this one, for a layer that puts something
+    /// between the two. It has the settings that concern producers: the limits, the sizer, the
+    /// runtime and the rule on panics. The others are at their defaults.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let builder = change_event_queue::Builder::new().max_queue_size(7).batch_by(|&row: &u8| row);
+    /// let (producer, consumer) = builder.upstream().build().unwrap();
+    /// producer.enqueue_batch(&mut vec![1, 2]).unwrap();
+    /// assert_eq!((consumer.try_poll().unwrap().len(), producer.metrics().total_capacity), (2, 7));
+    /// ```
+    pub fn upstream(&self) -> Self {
+        Self {
+            sizer: self.sizer.clone(),
+            keys: None,
+            settings: Settings {
+                ignore_producer_panics: self.settings.ignore_producer_panics,
+                runtime: self.settings.runtime,
+                ..Self::new().settings
+            },
+            ..*self
+        }
     }
 
     /// Makes the queue.

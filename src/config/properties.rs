@@ -11,6 +11,9 @@ use crate::error::ConfigError;
 /// Debezium lowers a longer `poll.interval.ms` to this.
 const POLL_INTERVAL_CAP_MS: u64 = 5000;
 
+/// Debezium's providers that write to disk.
+const ON_DISK: [&str; 2] = ["chronicle", "hybrid_chronicle"];
+
 /// The queue settings of a Debezium connector, for [`Builder::config`](crate::Builder::config).
 ///
 /// With the feature `serde` it is written as a map of properties, and read from one by the rules
@@ -174,6 +177,10 @@ fn parse(key: Key, spelling: &str, text: &str) -> Result<Option<u64>, ConfigErro
             format!("{text:?} is not a whole number from {least} to {most}")
         }
         (None, _) if text.eq_ignore_ascii_case("memory") => return Ok(None),
+        (None, _) if ON_DISK.iter().any(|name| text.eq_ignore_ascii_case(name)) => format!(
+            "{text:?} is not supported: it must be \"memory\"; \
+             for a queue on disk, use the crate change-event-queue-disk"
+        ),
         (None, _) => format!("{text:?} is not supported: it must be \"memory\""),
     };
     Err(ConfigError::new(spelling, cause))

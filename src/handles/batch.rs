@@ -88,6 +88,23 @@ impl<T> Batch<T> {
         self.handout.contents.dropped
     }
 
+    /// How many [cuts](crate::Producer::cut) were made before this batch's records, modulo
+    /// 2<sup>32</sup>. A cut lies between two batches for which this differs. It is zero for an empty
+    /// batch.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let (producer, consumer) = change_event_queue::Builder::new().build().unwrap();
+    /// producer.enqueue("old schema").unwrap();
+    /// producer.cut();
+    /// producer.enqueue("new schema").unwrap();
+    /// assert_eq!([(); 2].map(|()| consumer.try_poll().unwrap().cuts()), [0, 1]);
+    /// ```
+    pub fn cuts(&self) -> u32 {
+        self.handout.contents.epoch
+    }
+
     /// How many times this batch has been handed out, this time included. It is 1 unless the batch
     /// has [come back](crate::Builder::redeliver).
     pub fn attempt(&self) -> u32 {

@@ -152,6 +152,7 @@ impl<T> Pile<T> {
             positions: Positions::listed(notes.iter().map(|note| note.position).collect()),
             size: sizes.fold(0, usize::saturating_add),
             records,
+            epoch: self.stamp.epoch,
             ..Contents::empty(0, 0)
         };
         Taken {

@@ -97,7 +97,9 @@ fn lose_outside_ring<T>(queue: &Queue<T>, state: &mut State, loss: Loss) -> Outs
 
 /// Closes the queue with an error.
 pub(crate) fn fail<T>(queue: &Queue<T>, failure: &Failure) {
-    if queue.shared.fail(failure) {
+    let at_once = failure.is_of_consumer() || !queue.settings().backlog_before_failure;
+    queue.shared.fail(failure, at_once);
+    if at_once {
         strand(queue);
     }
 }

@@ -374,6 +374,7 @@ impl<'q, T> PollOp<'q, T> {
             size: popped.size,
             dropped: shared.counters.take_unreported_drops(),
             attempt: 1,
+            epoch: popped.epoch,
         };
         Step::Done(Ok(Handout::new(contents, claim, origin)))
     }

@@ -75,12 +75,11 @@ impl Shared {
         }
     }
 
-    /// Returns whether the backlog is stranded.
+    /// With `at_once`, polls return the failure over the backlog.
     ///
     /// The failure and the close come under one hold of the lock, so a failure never looks like a
     /// close, and no record is accepted once a poll has failed.
-    pub(crate) fn fail(&self, failure: &Failure) -> bool {
-        let at_once = failure.is_of_consumer() || !self.settings().backlog_before_failure;
+    pub(crate) fn fail(&self, failure: &Failure, at_once: bool) {
         let mut state = self.lock();
         let is_first = state.progress.fail(failure, at_once);
         let was_open = close(&mut state);
@@ -91,7 +90,6 @@ impl Shared {
         if is_first {
             trace::failed();
         }
-        at_once
     }
 
     pub(crate) fn failure(&self) -> Option<Failure> {

@@ -40,6 +40,9 @@ pub struct Metrics {
     /// acknowledged queue it does not count rejected records, and on any other it does. It never
     /// counts dropped ones.
     pub delivered_records: u64,
+    /// The length of the unbroken start of the stream that is delivered, rejected or dropped by
+    /// `force_enqueue`. It is where a [`Watermark`](crate::Watermark) stands.
+    pub settled_records: u64,
     /// All records of batches that were rejected.
     pub rejected_records: u64,
     /// All records that `enqueue_or_drop` and `force_enqueue` have dropped.
@@ -104,6 +107,7 @@ impl Shared {
             enqueued_records: state.progress.taken() + records.count,
             dequeued_records: totals.dequeued,
             delivered_records: totals.delivered,
+            settled_records: state.progress.prefix(),
             rejected_records: totals.rejected,
             dropped_records: self.counters.dropped(),
             batches: totals.batches,

@@ -1,6 +1,7 @@
 //! What a batch holds.
 
 use super::cache::is_snug;
+use super::chunk::Epoch;
 use crate::delivery::Positions;
 use crate::pick::Pick;
 
@@ -11,6 +12,7 @@ pub(crate) struct Contents<T> {
     pub(crate) size: usize,
     pub(crate) dropped: u64,
     pub(crate) attempt: u32,
+    pub(crate) epoch: Epoch,
 }
 
 impl<T> Contents<T> {
@@ -21,6 +23,7 @@ impl<T> Contents<T> {
             size: 0,
             dropped,
             attempt: 1,
+            epoch: 0,
         }
     }
 
@@ -37,6 +40,7 @@ impl<T> Contents<T> {
             size,
             dropped: 0,
             attempt: self.attempt,
+            epoch: self.epoch,
         }
     }
 }

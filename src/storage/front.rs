@@ -15,6 +15,8 @@ pub(crate) struct Popped {
     /// The sum of the records' sizes, which unlike their charges have no upper bound.
     pub(crate) size: usize,
     pub(crate) tickets: Tickets,
+    /// This is set when the batch is finished.
+    pub(crate) epoch: Epoch,
 }
 
 impl Popped {
@@ -56,6 +58,7 @@ impl<T> Front<T> {
         if self.entries.len() <= 1 {
             self.entries.shrink_to(1);
         }
+        self.popped.epoch = self.epoch;
         let records = std::mem::take(&mut self.records);
         (records, std::mem::take(&mut self.popped))
     }

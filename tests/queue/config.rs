@@ -80,7 +80,7 @@ fn each_error_names_the_key_as_it_was_spelled_and_the_cause() {
         ),
         (
             &[("queue.provider.type", "chronicle")],
-            r#"queue.provider.type: "chronicle" is not supported: it must be "memory""#,
+            r#"queue.provider.type: "chronicle" is not supported: it must be "memory"; for a queue on disk, use the crate change-event-queue-disk"#,
         ),
         (
             &[("max.queue.size", "1"), ("debezium.max.queue.size", "2")],

@@ -181,6 +181,24 @@ impl<T> Consumer<T> {
         backlog::fail(&self.queue, &Failure::of_consumer(error.into()));
     }
 
+    /// Like [`fail`](Self::fail), but polls deliver what is queued before they return the error.
+    /// This is for a sink that takes no more records, and can still save those that were accepted.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let (producer, consumer) = change_event_queue::Builder::new().build().unwrap();
+    /// producer.enqueue(1).unwrap();
+    /// consumer.fail_after_backlog("the broker is gone");
+    /// assert!(producer.enqueue(2).is_err() && producer.failure().is_some());
+    /// assert_eq!(*consumer.poll().unwrap(), [1]);
+    /// assert!(consumer.poll().is_err());
+    /// ```
+    pub fn fail_after_backlog(&self, error: impl Into<Box<dyn Error + Send + Sync>>) {
+        let failure = Failure::of_consumer(error.into());
+        self.queue.shared.fail(&failure, false);
+    }
+
     /// How many records wait for a consumer. Those in lanes count, and those of batches that have
     /// come back.
     ///

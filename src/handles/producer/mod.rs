@@ -358,6 +358,12 @@ impl<T> Producer<T> {
         backlog::fail(&self.queue, &Failure::of_producer(error.into()));
     }
 
+    /// Like [`fail`](Self::fail), but polls deliver what is queued before they return the error.
+    pub fn fail_after_backlog(&self, error: impl Into<Box<dyn Error + Send + Sync>>) {
+        let failure = Failure::of_producer(error.into());
+        self.queue.shared.fail(&failure, false);
+    }
+
     /// The first error that a producer or a consumer has given to `fail`. This is how a producer
     /// learns why its sink has closed the queue.
     ///

@@ -31,6 +31,7 @@ pub struct Handout {
     /// Of the time that it is out, or will be out next.
     pub attempt: u32,
     pub dropped: u64,
+    pub cuts: usize,
     pub fate: Fate,
     /// The end of its last delay.
     pub not_before: u64,

@@ -145,6 +145,7 @@ impl Model {
             position: if is_by_rank { queued.rank } else { next },
         };
         let handout = Handout {
+            cuts: popped[0].cuts,
             places: popped
                 .iter()
                 .zip(self.taken() - popped.len()..)

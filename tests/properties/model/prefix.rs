@@ -21,7 +21,7 @@ impl Model {
     }
 
     /// The first position that is not passed, if the model can tell.
-    fn prefix(&self) -> Option<usize> {
+    pub fn prefix(&self) -> Option<usize> {
         let open = self.open_places().map(|place| place.position).min();
         let queued = match self.settings.keys {
             Some(_) => self.heads().map(|queued| queued.rank).min(),

@@ -65,6 +65,11 @@ impl Pair {
             .flat_map(|h| &h.places)
             .count();
         assert_eq!(metrics.dequeued_records, (model.taken() - evicted) as u64);
+        let settled = metrics.settled_records as usize;
+        assert!(
+            model.prefix().is_none_or(|prefix| prefix == settled),
+            "{metrics:?}"
+        );
         model.check_delivered(metrics.delivered_records as usize);
         let rejected = model.with_fate(Fate::Rejected);
         assert_eq!(

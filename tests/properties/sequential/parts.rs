@@ -19,6 +19,7 @@ impl Pair {
             (batch.attempt(), batch.dropped()),
             (handout.attempt, handout.dropped)
         );
+        assert_eq!(batch.cuts() as usize, handout.cuts, "the cuts");
         if self.model.knows_positions() {
             assert_eq!(batch.offset(), handout.offset() as u64, "the offset");
         }
