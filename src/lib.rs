@@ -30,7 +30,8 @@
 //! there are [`Builder::acknowledged`], [`Builder::redeliver`], [`Ticket`], [`Producer::flush`] and
 //! [`Watermark`]; for sinks that fail in part, [`Batch::split_off`], [`Batch::retry_after`] and
 //! [`Builder::batch_by`]; for overload, [`Permit`] and [`Producer::force_enqueue`]; for Debezium's
-//! settings, [`Config`]; for records on the heap, [`Pool`].
+//! settings, [`Config`]; for records on the heap, [`Pool`]. For records that outlive the process,
+//! there is the crate `change-event-queue-disk`.
 //!
 //! # Features
 //!

@@ -18,6 +18,16 @@ type Pairs = Vec<(String, Value)>;
 /// A larger file was named by mistake.
 const MAX_FILE_MIB: usize = 16;
 
+pub const PROVIDER: &str = "queue.provider.type";
+
+/// Whether one of Debezium's providers that write to disk has this name.
+pub fn on_disk(provider: &str) -> bool {
+    matches!(
+        &*provider.trim().to_ascii_lowercase(),
+        "chronicle" | "hybrid_chronicle"
+    )
+}
+
 /// Reads the file at `path`, whose content decides its format. Warnings go to standard error.
 #[allow(dead_code, reason = "a program with keys of its own calls `load_with`")]
 pub fn load(path: &Path) -> Result<Config> {
@@ -26,7 +36,8 @@ pub fn load(path: &Path) -> Result<Config> {
 }
 
 /// Like [`load`], and also gives the value of each of `keys`, such as `table.include.list`. The
-/// file may spell them in every way that it may spell the queue's keys.
+/// file may spell them in every way that it may spell the queue's keys. With [`PROVIDER`] among
+/// them, the file may name a provider that is [`on_disk`].
 pub fn load_with<const N: usize>(
     path: &Path,
     keys: [&str; N],
@@ -44,7 +55,11 @@ pub fn load_with<const N: usize>(
 
 fn read<const N: usize>(path: &Path, keys: [&str; N]) -> Result<(Config, [Option<String>; N])> {
     let pairs = pairs(path)?;
-    let config = Config::from_properties(pairs.iter().map(|(key, value)| (key, word(value))))?;
+    let words = pairs.iter().map(|(key, value)| (key, word(value)));
+    let has_disk = keys.contains(&PROVIDER);
+    let config = Config::from_properties(
+        words.filter(|(key, word)| !(has_disk && spells(key, PROVIDER) && on_disk(word))),
+    )?;
     let mut values = [const { None }; N];
     for (value, key) in values.iter_mut().zip(keys) {
         *value = find(&pairs, key)?;
@@ -135,7 +150,7 @@ fn find(pairs: &Pairs, key: &str) -> Result<Option<String>> {
             _ => return Err(format!("{spelling}: the value must be one JSON string").into()),
         };
         let (earlier, other) = *found.get_or_insert((spelling, text));
-        if other != text {
+        if other != text && !(key == PROVIDER && other.eq_ignore_ascii_case(text)) {
             return Err(format!("{spelling}: its value disagrees with that of {earlier}").into());
         }
     }

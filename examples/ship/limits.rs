@@ -4,7 +4,7 @@ use std::fmt;
 use std::num::NonZero;
 use std::time::Duration;
 
-use change_event_queue::{Builder, Config, Consumer, Pool, Producer};
+use change_event_queue::{Builder, Config, ConfigError, Consumer, Pool, Producer};
 
 use crate::options::Options;
 use crate::{Error, Line};
@@ -46,8 +46,8 @@ impl Limits {
         }
     }
 
-    pub fn queue(&self) -> Result<(Producer<Line>, Consumer<Line>), Error> {
-        let builder = Builder::new()
+    pub fn builder(&self) -> Builder<Line> {
+        Builder::new()
             .max_queue_size(self.queue_size)
             .max_batch_size(self.batch_size)
             .max_queue_size_in_bytes(self.queue_bytes)
@@ -56,17 +56,11 @@ impl Limits {
             .poll_interval(self.poll_interval)
             .dispatch_interval(self.dispatch_interval)
             .acknowledged()
-            .backlog_before_failure();
-        builder.build().map_err(|error| {
-            let ours = match error.setting() {
-                "max_queue_size" => "--max-queue-size or max.queue.size",
-                "max_batch_size" => "--max-batch-size or max.batch.size",
-                "max_queue_size_in_bytes" => "--max-bytes or max.queue.size.in.bytes",
-                "max_batch_size_in_bytes" => "--max-batch-bytes",
-                other => other,
-            };
-            error.to_string().replacen(error.setting(), ours, 1).into()
-        })
+            .backlog_before_failure()
+    }
+
+    pub fn queue(&self) -> Result<(Producer<Line>, Consumer<Line>), Error> {
+        self.builder().build().map_err(|error| in_our_words(&error))
     }
 
     /// Each producer can hold a poolful of spares, so the more they are, the smaller the pool.
@@ -78,6 +72,18 @@ impl Limits {
         let records = self.queue_size + self.batch_size;
         Pool::new(records, bytes / producers, Line::capacity)
     }
+}
+
+/// Names the setting by its flag and its key.
+pub fn in_our_words(error: &ConfigError) -> Error {
+    let ours = match error.setting() {
+        "max_queue_size" => "--max-queue-size or max.queue.size",
+        "max_batch_size" => "--max-batch-size or max.batch.size",
+        "max_queue_size_in_bytes" => "--max-bytes or max.queue.size.in.bytes",
+        "max_batch_size_in_bytes" => "--max-batch-bytes",
+        other => other,
+    };
+    error.to_string().replacen(error.setting(), ours, 1).into()
 }
 
 /// As a properties file that `--config` can read. Limits that have no key are comments.

@@ -13,6 +13,7 @@ mod report;
 mod settings;
 #[cfg(unix)]
 mod signals;
+mod spool;
 mod stdio;
 
 use std::io::{self, IsTerminal, Write};
@@ -20,6 +21,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use change_event_queue::{Config, Consumer, PollError, Pool, Producer};
+use change_event_queue_disk::Disk;
 use clap::Parser;
 
 use crate::feed::Feed;
@@ -28,6 +30,7 @@ use crate::limits::Limits;
 use crate::options::Options;
 use crate::output::Output;
 use crate::report::Progress;
+use crate::spool::Spool;
 
 /// A record: a line with its `\n`, which only the last line of a file may lack.
 type Line = Vec<u8>;
@@ -62,16 +65,24 @@ fn run() -> Result<(), Stop> {
         Err(help) => return print(&help.to_string()),
     };
     let inputs = options.inputs().map_err(Stop::Usage)?;
-    let config = match options.settings_file().map_err(Stop::Usage)? {
-        Some(path) => settings::load(path).map_err(Stop::Usage)?,
-        None => Config::default(),
+    let (config, values) = match options.settings_file().map_err(Stop::Usage)? {
+        Some(path) => settings::load_with(path, spool::KEYS).map_err(Stop::Usage)?,
+        None => (Config::default(), [None, None]),
     };
-    let limits = Limits::new(&options, &config);
+    let mut limits = Limits::new(&options, &config);
+    let spool = Spool::new(&options, values).map_err(Stop::Usage)?;
     if options.print_config {
         limits.queue().map_err(Stop::Usage)?;
-        return print(&limits.to_string());
+        let spool = spool.map(|spool| spool.to_string()).unwrap_or_default();
+        return print(&format!("{limits}{spool}"));
     }
-    ship(inputs, &limits)
+    let Some(spool) = spool else {
+        let queue = limits.queue().map_err(Stop::Usage)?;
+        return ship(inputs, &limits, queue, None);
+    };
+    let (producer, consumer, disk) = spool.open(limits.builder()).map_err(Stop::Usage)?;
+    limits.line_bytes = limits.line_bytes.min(disk.max_record_size());
+    ship(inputs, &limits, (producer, consumer), Some((spool, disk)))
 }
 
 fn print(text: &str) -> Result<(), Stop> {
@@ -79,10 +90,14 @@ fn print(text: &str) -> Result<(), Stop> {
     written.map_err(Stop::Output)
 }
 
-fn ship(inputs: Vec<Input>, limits: &Limits) -> Result<(), Stop> {
-    let (producer, consumer) = limits.queue().map_err(Stop::Usage)?;
+fn ship(
+    inputs: Vec<Input>,
+    limits: &Limits,
+    (producer, consumer): (Producer<Line>, Consumer<Line>),
+    spool: Option<(Spool, Disk)>,
+) -> Result<(), Stop> {
     input::refuse_own_output(&inputs).map_err(Stop::Input)?;
-    let is_demo = inputs.is_empty();
+    let is_demo = inputs.is_empty() && spool.is_none();
     let mut output = Output::new(if is_demo {
         Box::new(io::sink())
     } else {
@@ -92,12 +107,18 @@ fn ship(inputs: Vec<Input>, limits: &Limits) -> Result<(), Stop> {
     let interrupt = signals::close_on_interrupt(consumer.clone()).map_err(Stop::Input)?;
 
     let started = Instant::now();
-    let pool = start_producers(producer, inputs, limits);
+    let pool = start_producers(producer, inputs, limits, is_demo);
     // Progress would garble lines that go to the same screen.
     let has_screen = io::stderr().is_terminal() && (is_demo || !io::stdout().is_terminal());
     let progress = has_screen.then(|| Progress::show(consumer.monitor()));
-    let outcome = consume(&consumer, &pool, &mut output);
+    let mut outcome = consume(&consumer, &pool, &mut output);
     drop(progress);
+    if let Some((spool, disk)) = spool {
+        if let Err(Stop::Output(error)) = outcome {
+            outcome = Err(spool_the_rest(&consumer, &error));
+        }
+        outcome = spool.close(disk).map_err(Stop::Input).and(outcome);
+    }
 
     if !matches!(outcome, Err(Stop::Output(_))) {
         report::summary(&consumer.metrics(), output.bytes(), started.elapsed());
@@ -111,9 +132,14 @@ fn ship(inputs: Vec<Input>, limits: &Limits) -> Result<(), Stop> {
 
 /// Gives up `producer`, so that the queue closes when the last thread ends. Returns the pool from
 /// which the threads take their buffers.
-fn start_producers(producer: Producer<Line>, inputs: Vec<Input>, limits: &Limits) -> Pool<Line> {
+fn start_producers(
+    producer: Producer<Line>,
+    inputs: Vec<Input>,
+    limits: &Limits,
+    is_demo: bool,
+) -> Pool<Line> {
     let feed = |pool: &Pool<Line>| Feed::new(producer.clone(), pool.spares());
-    if inputs.is_empty() {
+    if is_demo {
         let pool = limits.pool(demo::TABLES.len());
         for table in demo::TABLES {
             feed(&pool).spawn(vec![table], |table, feed| demo::generate(table, feed));
@@ -121,7 +147,7 @@ fn start_producers(producer: Producer<Line>, inputs: Vec<Input>, limits: &Limits
         return pool;
     }
     let shares = input::share_out(inputs);
-    let (pool, line_limit) = (limits.pool(shares.len()), limits.line_bytes);
+    let (pool, line_limit) = (limits.pool(shares.len().max(1)), limits.line_bytes);
     for share in shares {
         feed(&pool).spawn(share, move |input, feed| input.read(feed, line_limit));
     }
@@ -140,5 +166,22 @@ fn consume(consumer: &Consumer<Line>, pool: &Pool<Line>, output: &mut Output) ->
         // In this order, a producer that the acknowledgement wakes finds spares.
         pool.recycle(lines);
         receipt.ack();
+    }
+}
+
+/// The output is dead, but an input such as a pipe cannot be read again. So this goes on until the
+/// inputs end or the spool is full. A batch that is not acknowledged stays there.
+fn spool_the_rest(consumer: &Consumer<Line>, error: &io::Error) -> Stop {
+    report::say(format_args!(
+        "ship: standard output: {error}; reading on into the spool\n"
+    ));
+    loop {
+        match consumer.next_batch() {
+            Ok(_unwritten) => {}
+            Err(PollError::Closed) => {
+                return Stop::Input("the lines that were not written are in the spool".into());
+            }
+            Err(PollError::Failed(failure)) => return Stop::Input(failure.into()),
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::input::Input;
 
 const EXIT_STATUS: &str = "\
 Exit status: 0 if all was shipped or the reader closed the pipe, 1 if reading or writing failed,
-2 for a bad flag or settings file. Ctrl-C and SIGTERM end it once the queued lines are written.";
+2 for a bad flag, settings file or spool. Ctrl-C and SIGTERM end it once the queued lines are written.";
 
 /// Ships the lines of files to standard output through a bounded queue, and a summary to standard error
 #[derive(Parser)]
@@ -44,6 +44,14 @@ pub struct Options {
     #[arg(long, value_name = "N")]
     pub dispatch_interval_ms: Option<u64>,
 
+    /// Keep lines in this folder until they are written; the next run writes what is left first
+    #[arg(long, value_name = "FOLDER")]
+    pub spool: Option<PathBuf>,
+
+    /// Bytes in that folder [1073741824]
+    #[arg(long, value_name = "N")]
+    pub max_spool_bytes: Option<u64>,
+
     /// Debezium's settings, as Java properties or Kafka Connect JSON; flags override them
     #[arg(long, value_name = "FILE", allow_hyphen_values = true)]
     config: Vec<PathBuf>,
@@ -52,7 +60,7 @@ pub struct Options {
     #[arg(long)]
     pub print_config: bool,
 
-    /// The files to ship; - is standard input. With none, it runs a demonstration
+    /// The files to ship; - is standard input. With none, it empties the spool, or runs a demonstration
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 }

@@ -10,3 +10,5 @@ mod other_keys;
 mod settings;
 #[cfg(target_os = "linux")]
 mod signals;
+#[cfg(unix)]
+mod spool;

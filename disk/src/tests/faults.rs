@@ -1,0 +1,136 @@
+//! An error, or a full disk, at each operation in turn.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use change_event_queue::Builder;
+
+use super::image::{Crash, Image};
+use super::lives::{LIMIT, Outcome, first_life, later_life};
+use super::power_cuts::{crashes, moments, recover};
+use super::stand_in::{FOLDER, StandIn};
+use crate::{Bytes, DiskBuilder};
+
+type Life = fn(&StandIn) -> Outcome;
+
+/// A life in a new folder, and one in a folder that has a backlog, an outdated record and a torn tail.
+fn lives() -> [(Image, Life); 2] {
+    let mut moments = moments(Image::default(), first_life).into_iter();
+    let is_apt = |image: &Image| {
+        let is_writing = image
+            .inodes
+            .iter()
+            .any(|inode| inode.bytes.len() > inode.durable.len());
+        image.promises.held.contains(&41) && is_writing
+    };
+    let used = moments.find(is_apt).unwrap().after(Crash::Zero);
+    [
+        (Image::default(), first_life),
+        (used, |system| later_life(system, 1000)),
+    ]
+}
+
+/// Fails each operation in turn. Returns their kinds.
+fn with_each_fault(kind: ErrorKind, check: impl Fn(&[&str], Outcome)) -> BTreeSet<&'static str> {
+    let mut failed = BTreeSet::new();
+    for (image, life) in lives() {
+        for first in 0.. {
+            let system = StandIn::new(image.clone());
+            system.lock().fault = Some((first, kind));
+            let outcome = life(&system);
+            let machine = system.lock();
+            if machine.operations <= first {
+                break;
+            }
+            assert!(!machine.has_retried_a_sync && machine.largest_size <= LIMIT);
+            check(&machine.failures, outcome);
+            failed.extend(machine.failures.first());
+            for crash in crashes(first) {
+                recover(&machine.image, crash, (first, &machine.failures));
+            }
+        }
+    }
+    failed
+}
+
+#[test]
+fn an_error_at_any_operation_fails_the_queue_with_its_cause() {
+    let failed = with_each_fault(ErrorKind::Other, |failures, outcome| {
+        let error = outcome.expect_err(failures[0]).to_string();
+        assert!(error.contains("on purpose"), "{failures:?}: {error}");
+    });
+    let all = [
+        "create",
+        "create the folder",
+        "delete",
+        "list",
+        "lock",
+        "open",
+        "read",
+        "rename",
+        "shorten",
+        "sync",
+        "write",
+    ];
+    assert_eq!(failed, all.into());
+}
+
+#[test]
+fn a_disk_that_is_full_for_a_moment_fails_only_a_sync_or_a_new_folder() {
+    let failed = with_each_fault(ErrorKind::StorageFull, |failures, outcome| {
+        let is_fatal = matches!(failures, ["sync" | "create the folder"]);
+        assert_eq!(outcome.is_err(), is_fatal, "{failures:?}: {outcome:?}");
+    });
+    assert_eq!(
+        failed,
+        ["create", "create the folder", "rename", "sync", "write"].into()
+    );
+}
+
+#[test]
+fn on_a_disk_that_stays_full_it_opens_and_delivers_and_producers_go_on_when_there_is_room() {
+    let system = StandIn::new(moments(Image::default(), first_life).pop().unwrap());
+    let backlog = system.lock().image.promises.held.len();
+    system.lock().has_no_room = true;
+    let builder = Builder::<Vec<u8>>::new().poll_interval(Duration::ZERO);
+    let disk = DiskBuilder::new(FOLDER)
+        .max_size_in_bytes(LIMIT)
+        .sync_interval(Duration::ZERO);
+    let (producer, consumer, disk) = disk
+        .open_on(
+            Box::new(system.clone()),
+            builder,
+            std::sync::Arc::new(Bytes),
+        )
+        .unwrap();
+    let mut seen = 0;
+    let mut take = |count| {
+        while seen < count {
+            let batch = consumer.next_batch().unwrap();
+            seen += batch.len();
+            batch.ack();
+        }
+    };
+    take(backlog);
+    let mut accepted = 0;
+    while system.lock().failures.len() < 20 {
+        accepted += usize::from(
+            producer
+                .enqueue_timeout(vec![1], Duration::from_millis(1))
+                .is_ok(),
+        );
+    }
+    assert!((1..=8).contains(&accepted) && !producer.is_closed());
+    assert!(
+        !system
+            .lock()
+            .image
+            .files()
+            .any(|(name, _)| name.ends_with(".log"))
+    );
+    system.lock().has_no_room = false;
+    producer.flush().unwrap();
+    take(backlog + accepted);
+    disk.close().unwrap();
+}

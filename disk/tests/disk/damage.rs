@@ -1,0 +1,176 @@
+//! Folders that are damaged. Each opens, and goes on, by itself.
+
+use super::*;
+
+const FRAME: usize = 32 + 10 * 24;
+
+/// Three segments, of eight, eight and four frames.
+fn three_segments() -> TempDir {
+    let folder = tempdir().unwrap();
+    store(&folder, 0..200);
+    assert_eq!(files(&folder, "log").len(), 3);
+    folder
+}
+
+fn edit(path: impl AsRef<Path>, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = fs::read(&path).unwrap();
+    change(&mut bytes);
+    fs::write(path, bytes).unwrap();
+}
+
+/// Checks that all but `lost` comes out, that new records follow, and that nothing comes again.
+fn assert_loses(folder: &TempDir, lost: Range<usize>, bytes: usize) {
+    let opened = open(folder);
+    opened.0.enqueue_batch(&mut rows(200..203)).unwrap();
+    let (records, metrics) = backlog(opened);
+    assert_eq!(records, [rows(0..lost.start), rows(lost.end..203)].concat());
+    assert_eq!(
+        (metrics.damaged_records, metrics.damaged_bytes),
+        (lost.len() as u64, bytes as u64)
+    );
+    assert_eq!(files(folder, "kept").len(), usize::from(bytes > 0));
+    assert_eq!(metrics.kept_bytes > 0, bytes > 0);
+    let (records, metrics) = backlog(open(folder));
+    assert_eq!((records.len(), metrics.damaged_records), (0, 0));
+    assert_eq!(metrics.size_in_bytes, size(folder));
+}
+
+#[test]
+fn a_flipped_bit_costs_its_frame_which_is_kept_aside() {
+    let whole = three_segments();
+    let header_and_more = (0..32).step_by(4).chain([32, 35, 40, FRAME - 1]);
+    for offset in header_and_more {
+        for frame in [0, 7, 11, 19] {
+            let folder = copy(&whole);
+            let segment = &files(&folder, "log")[frame / 8];
+            edit(segment, |bytes| bytes[frame % 8 * FRAME + offset] ^= 0x80);
+            let damaged = fs::read(segment).unwrap();
+            assert_loses(&folder, frame * 10..frame * 10 + 10, FRAME);
+            assert_eq!(fs::read(segment.with_extension("kept")).unwrap(), damaged);
+        }
+    }
+}
+
+#[test]
+fn a_segment_that_is_missing_empty_or_short_costs_what_it_lacks() {
+    let whole = three_segments();
+    for (index, ids) in [0..80, 80..160, 160..200].into_iter().enumerate() {
+        for length in [None, Some(0), Some(FRAME), Some(FRAME + 50)] {
+            let folder = copy(&whole);
+            let segment = &files(&folder, "log")[index];
+            match length {
+                Some(length) => edit(segment, |bytes| bytes.truncate(length)),
+                None => fs::remove_file(segment).unwrap(),
+            }
+            let length = length.unwrap_or(0);
+            assert_loses(
+                &folder,
+                ids.start + length / FRAME * 10..ids.end,
+                length % FRAME,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_torn_tail_is_cut_and_is_no_damage() {
+    for tail in [vec![0; 5000], vec![0xC5; 31], b"\xC5EQ1".repeat(100)] {
+        let folder = three_segments();
+        edit(&files(&folder, "log")[2], |bytes| bytes.extend(&tail));
+        assert_eq!(open(&folder).2.metrics().torn_bytes, tail.len() as u64);
+        assert_loses(&folder, 0..0, 0);
+    }
+}
+
+#[test]
+fn progress_that_is_empty_damaged_or_missing_means_delivering_again() {
+    let changes: [fn(&Path); 4] = [
+        |path| edit(path, Vec::clear),
+        |path| edit(path, |bytes| bytes.fill(0)),
+        |path| edit(path, |bytes| *bytes = vec![0xFF; 100_000]),
+        |path| fs::remove_file(path).unwrap(),
+    ];
+    for change in changes {
+        let folder = three_segments();
+        let (_producer, consumer, disk) = open(&folder);
+        (0..10).for_each(|_| consumer.next_batch().unwrap().ack());
+        disk.close().unwrap();
+        change(&folder.path().join("progress"));
+        let (records, metrics) = backlog(open(&folder));
+        assert_eq!((records, metrics.damaged_records), (rows(80..200), 0));
+        assert_eq!(size(&folder), metrics.size_in_bytes.min(532));
+    }
+}
+
+#[test]
+fn progress_that_is_ahead_of_the_log_skips_no_new_record() {
+    let (folder, older) = (three_segments(), tempdir().unwrap());
+    backlog(open(&folder));
+    store(&older, 0..30);
+    fs::copy(
+        folder.path().join("progress"),
+        older.path().join("progress"),
+    )
+    .unwrap();
+    store(&older, 30..50);
+    assert_eq!(backlog(open(&older)).0, rows(30..50));
+}
+
+#[test]
+fn a_stale_segment_is_never_delivered_whatever_its_name() {
+    for is_running in [false, true] {
+        let folder = three_segments();
+        let old = contents(&folder);
+        backlog(open(&folder));
+        let running = is_running.then(|| open(&folder));
+        let (first, bytes) = old.first_key_value().unwrap();
+        fs::write(first, bytes).unwrap();
+        fs::write(folder.path().join("00000000000000000200.log"), bytes).unwrap();
+        let (producer, _consumer, disk) = running.unwrap_or_else(|| open(&folder));
+        producer.enqueue_batch(&mut rows(200..203)).unwrap();
+        disk.close().unwrap();
+        let (records, metrics) = backlog(open(&folder));
+        assert_eq!(
+            (records, metrics.damaged_records, metrics.torn_bytes),
+            (rows(200..203), 0, 0)
+        );
+    }
+}
+
+#[test]
+fn a_record_that_the_codec_refuses_or_panics_at_costs_only_itself() {
+    let codecs = [
+        Picky(|row| row.ends_with("095")),
+        Picky(|row| row.ends_with("095") && std::panic::resume_unwind(Box::new(()))),
+    ];
+    for codec in codecs {
+        let folder = three_segments();
+        let (records, metrics) = backlog(
+            limited(&folder, 64 * KIB)
+                .open(batches_of(10), codec)
+                .unwrap(),
+        );
+        assert_eq!(records, [rows(0..95), rows(96..200)].concat());
+        assert_eq!((metrics.damaged_records, metrics.damaged_bytes), (1, 24));
+        assert_eq!(files(&folder, "kept").len(), 1);
+    }
+}
+
+#[test]
+fn a_frame_inside_a_record_is_never_taken_for_one() {
+    let inner = tempdir().unwrap();
+    store(&inner, 0..10);
+    let frame = fs::read(&files(&inner, "log")[0]).unwrap();
+    let folder = tempdir().unwrap();
+    let open = || {
+        limited(&folder, 64 * KIB)
+            .open(Builder::new().max_batch_size(1), Bytes)
+            .unwrap()
+    };
+    let (producer, _consumer, disk) = open();
+    producer.enqueue_batch(&mut vec![frame, vec![7]]).unwrap();
+    disk.close().unwrap();
+    edit(&files(&folder, "log")[0], |bytes| bytes[0] ^= 1);
+    let (_, consumer, _disk) = open();
+    assert_eq!(to_the_end(&consumer).0, [[7]]);
+}

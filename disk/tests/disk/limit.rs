@@ -1,0 +1,115 @@
+//! The folder's limit.
+
+use super::*;
+
+/// Enqueues until nothing has been accepted for a while, and returns what was.
+fn fill(producer: &Producer<String>, record: impl Fn(usize) -> String) -> Vec<String> {
+    let is_accepted = |record: &String| {
+        producer.cut();
+        producer
+            .enqueue_timeout(record.clone(), Duration::from_millis(300))
+            .is_ok()
+    };
+    (0..).map(record).take_while(is_accepted).collect()
+}
+
+#[test]
+fn all_that_was_accepted_fits_however_often_a_full_queue_is_closed() {
+    for (limit, length) in [
+        (4 * KIB, 0),
+        (4 * KIB, 1024),
+        (32 * KIB, 1),
+        (32 * KIB, 700),
+        (32 * KIB, 8192),
+    ] {
+        let folder = tempdir().unwrap();
+        let open = || {
+            limited(&folder, limit)
+                .open(batches_of(100), Bytes)
+                .unwrap()
+        };
+        let mut accepted = Vec::new();
+        for _ in 0..3 {
+            let (producer, _consumer, disk) = open();
+            accepted.extend(fill(&producer, |id| (id % 10).to_string().repeat(length)));
+            disk.close().unwrap();
+            assert!(size(&folder) <= limit);
+        }
+        assert!(backlog(open()).0 == accepted && !accepted.is_empty());
+    }
+}
+
+#[test]
+fn at_the_limit_a_short_batch_is_due_and_producers_go_on_as_the_sink_does() {
+    let (folder, limit) = (tempdir().unwrap(), 16 * KIB);
+    let (producer, consumer, disk) = limited(&folder, limit)
+        .open(batches_of(10_000), Bytes)
+        .unwrap();
+    std::thread::spawn(move || producer.enqueue_batch(&mut rows(0..5000)).unwrap());
+    let (mut written, mut peak) = (Vec::new(), 0);
+    while let Ok(batch) = consumer.next_batch() {
+        peak = peak.max(disk.metrics().size_in_bytes);
+        written.extend_from_slice(&batch);
+        batch.ack();
+    }
+    assert!(
+        written == rows(0..5000) && (limit / 2..=limit).contains(&peak),
+        "{peak}"
+    );
+}
+
+#[test]
+fn the_gauge_is_the_size_and_a_lower_limit_admits_nothing_until_it_is_met() {
+    let folder = tempdir().unwrap();
+    store(&folder, 0..1000);
+    let (producer, consumer, disk) = limited(&folder, 8 * KIB)
+        .open(batches_of(10), Bytes)
+        .unwrap();
+    assert_eq!(disk.metrics().size_in_bytes, size(&folder));
+    assert!(producer.try_enqueue(String::new()).is_err());
+    std::thread::spawn(move || producer.enqueue_batch(&mut rows(1000..1005)).unwrap());
+    assert_eq!(to_the_end(&consumer).0, rows(0..1005));
+}
+
+#[test]
+fn a_batch_that_is_abandoned_fails_a_full_queue_instead_of_hanging_it() {
+    let folder = tempdir().unwrap();
+    let (producer, consumer, disk) = limited(&folder, 8 * KIB)
+        .open(batches_of(10), Bytes)
+        .unwrap();
+    std::thread::spawn(move || while consumer.next_batch().is_ok() {});
+    let mut rest = rows(0..10_000);
+    assert!(producer.enqueue_batch(&mut rest).is_err());
+    assert!(
+        producer
+            .failure()
+            .unwrap()
+            .to_string()
+            .contains("without acknowledgement")
+    );
+    assert!(matches!(disk.close(), Err(DiskError::Full { .. })));
+    assert_eq!(backlog(open(&folder)).0, rows(0..10_000 - rest.len()));
+}
+
+#[test]
+fn kept_segments_that_leave_no_room_fail_the_queue_until_they_are_moved() {
+    let folder = tempdir().unwrap();
+    store(&folder, 0..500);
+    let open = || {
+        limited(&folder, 8 * KIB)
+            .open(batches_of(10), Picky(|_| true))
+            .unwrap()
+    };
+    let (producer, _consumer, disk) = open();
+    assert!(producer.enqueue(String::new()).is_err());
+    assert!(disk.close().unwrap_err().to_string().contains(".kept"));
+
+    let rescue = tempdir().unwrap();
+    for path in files(&folder, "kept") {
+        fs::rename(&path, rescue.path().join(path.file_name().unwrap())).unwrap();
+    }
+    assert_eq!(backlog(super::open(&rescue)).0, rows(0..500));
+    let opened = open();
+    opened.0.enqueue("new".into()).unwrap();
+    assert_eq!(backlog(opened).0, ["new"]);
+}
