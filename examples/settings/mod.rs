@@ -61,8 +61,12 @@ fn read<const N: usize>(path: &Path, keys: [&str; N]) -> Result<(Config, [Option
         words.filter(|(key, word)| !(has_disk && spells(key, PROVIDER) && on_disk(word))),
     )?;
     let mut values = [const { None }; N];
+    let is_on_disk = has_disk && find(&pairs, PROVIDER)?.is_some_and(|provider| on_disk(&provider));
     for (value, key) in values.iter_mut().zip(keys) {
-        *value = find(&pairs, key)?;
+        // What is set for a provider that is not in use can be no error.
+        if is_on_disk || !key.starts_with("chronicle.") {
+            *value = find(&pairs, key)?;
+        }
     }
     Ok((config, values))
 }

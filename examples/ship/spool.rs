@@ -24,10 +24,7 @@ impl Spool {
         [provider, path]: [Option<String>; 2],
     ) -> Result<Option<Self>, Error> {
         let is_on_disk = provider.as_deref().is_some_and(settings::on_disk);
-        let folder = match (
-            &flags.spool,
-            path.filter(|path| is_on_disk && !path.is_empty()),
-        ) {
+        let folder = match (&flags.spool, path.filter(|path| !path.is_empty())) {
             (Some(folder), _) => folder.clone(),
             // In a properties file, `C:\temp\new` has a tab and a line end.
             (None, Some(path)) if path.contains(char::is_control) => {

@@ -78,6 +78,19 @@ counted_atomic!(AtomicBool, bool, store -> ());
 counted_atomic!(AtomicU32, u32, swap -> u32, fetch_add -> u32);
 counted_atomic!(AtomicU64, u64, store -> (), swap -> u64, fetch_add -> u64);
 
+impl AtomicU64 {
+    #[inline]
+    pub(crate) fn fetch_update(
+        &self,
+        set: Ordering,
+        fetch: Ordering,
+        change: impl FnMut(u64) -> Option<u64>,
+    ) -> Result<u64, u64> {
+        self.1.count_unless_own(1);
+        self.0.fetch_update(set, fetch, change)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Mutex<T>(real::Mutex<T>);
 

@@ -39,7 +39,7 @@ fn queue_file(folder: &Path) {
     );
     for ids in batches(RECORDS) {
         queue.add_n(&Vec::from_iter(ids.map(record))).unwrap();
-        queue.iter().for_each(|record| sink.take(&record.unwrap()));
+        queue.iter().for_each(|record| sink.take(&record));
         queue.remove_n(BATCH as usize).unwrap();
     }
     assert_eq!(sink.0, RECORDS);
