@@ -92,6 +92,7 @@ impl<T> Error for TryEnqueueError<T> {}
 pub struct Failure {
     error: Arc<dyn Error + Send + Sync>,
     is_of_consumer: bool,
+    is_after_backlog: bool,
 }
 
 impl Failure {
@@ -99,6 +100,7 @@ impl Failure {
         Self {
             error: error.into(),
             is_of_consumer: false,
+            is_after_backlog: false,
         }
     }
 
@@ -106,7 +108,21 @@ impl Failure {
         Self {
             error: error.into(),
             is_of_consumer: true,
+            is_after_backlog: false,
         }
+    }
+
+    pub(crate) fn after_backlog(self) -> Self {
+        Self {
+            is_after_backlog: true,
+            ..self
+        }
+    }
+
+    /// Whether it lets the backlog go first on any queue. That holds for one from
+    /// `fail_after_backlog`, and for that of a stream which was cut short.
+    pub fn is_after_backlog(&self) -> bool {
+        self.is_after_backlog
     }
 
     pub(crate) fn is_of_consumer(&self) -> bool {

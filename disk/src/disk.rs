@@ -156,8 +156,7 @@ fn write<T: 'static>(pipeline: &Pipeline<T>, writer: Writer<T>) -> Result<()> {
         Ending::Closed
     });
     if let Ending::Failed(failure) = &ending {
-        // A stream that is only cut short runs to its end in any case.
-        if pipeline.front.metrics().failed && !pipeline.has_backlog_before_failure {
+        if !failure.is_after_backlog() && !pipeline.has_backlog_before_failure {
             pipeline.back.fail(failure.clone());
         }
     }

@@ -48,7 +48,7 @@ impl<T: 'static> Feeder<T> {
             match self.wait_for_source() {
                 Source::Memory(mut run) if run.first == self.next => {
                     self.cut_if(run.is_after_cut);
-                    self.feed(&mut run.records);
+                    self.feed(&mut run.records)?;
                 }
                 // It has been read from the disk.
                 Source::Memory(_) => {}
@@ -103,11 +103,29 @@ impl<T: 'static> Feeder<T> {
         }
     }
 
-    /// Blocks while the back queue is full.
-    fn feed(&mut self, records: &mut Vec<T>) {
-        let count = records.len() as u64;
+    /// Blocks while the back queue is full. The user's sizer first sees the records here, and one
+    /// that it panics at is skipped, as in `decode`.
+    fn feed(&mut self, records: &mut Vec<T>) -> Result<()> {
+        if self.enqueue(records) {
+            return Ok(());
+        }
+        for record in records.drain(..) {
+            if !self.is_done && !self.enqueue(&mut vec![record]) {
+                self.skip(self.next + 1, frame::PREFIX as u64)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns false if the sizer panics, which leaves the records where they are.
+    fn enqueue(&mut self, records: &mut Vec<T>) -> bool {
+        let (back, count) = (&self.pipeline.back, records.len() as u64);
+        let Ok(outcome) = catch_unwind(AssertUnwindSafe(|| back.enqueue_batch(records))) else {
+            return false;
+        };
         (self.next, self.fed) = (self.next + count, self.fed + count);
-        self.is_done |= self.pipeline.back.enqueue_batch(records).is_err();
+        self.is_done |= outcome.is_err();
+        true
     }
 
     /// Reads up to the end of `segment`, or until memory has the next record.
@@ -167,7 +185,7 @@ impl<T: 'static> Feeder<T> {
             run.extend(record);
             run_bytes += bytes.len();
             if is_refused || run.len() >= RUN.0 || run_bytes >= RUN.1 {
-                self.feed(&mut run);
+                self.feed(&mut run)?;
                 run_bytes = 0;
             }
             if is_refused {
@@ -177,8 +195,7 @@ impl<T: 'static> Feeder<T> {
                 return Ok(());
             }
         }
-        self.feed(&mut run);
-        Ok(())
+        self.feed(&mut run)
     }
 
     /// Like `skip`. One of the frames may have had a cut.

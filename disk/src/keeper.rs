@@ -44,7 +44,14 @@ impl<T> Keeper<T> {
         while self.pipeline.pause(tick) {
             self.pipeline.follow_sink();
             self.tidy()?;
-            if self.lock().gate.is_some() {
+            let front = &self.pipeline.front;
+            if self.lock().gate.is_none() || front.is_closed() {
+                continue;
+            }
+            if front.metrics().producers == 0 {
+                // The gate counts as a producer, but must not keep the stream from ending.
+                front.close();
+            } else {
                 self.hurry_sink()?;
                 self.check_room_can_come(0)?;
             }

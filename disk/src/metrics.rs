@@ -18,6 +18,8 @@ pub struct DiskMetrics {
     pub damaged_bytes: u64,
     /// The records in those bytes, and in segments that were missing.
     pub damaged_records: u64,
+    /// The records that were accepted and not stored, because they were too large or could not be encoded.
+    pub rejected_records: u64,
     /// The records that were written and synced.
     pub synced_records: u64,
     /// How many syncs that took.

@@ -46,9 +46,10 @@ impl ProgressFile {
                 Some(file) => file,
                 None => {
                     let mut file = folder.open_or_create(Name::Progress)?;
-                    file.cut_to(FILE as u64)?;
-                    // This also covers a rename that a killed process has left unsynced.
+                    // This also covers the version's file, and a rename that a killed process has
+                    // left unsynced.
                     folder.sync()?;
+                    file.cut_to(FILE as u64)?;
                     self.file.insert(file)
                 }
             };

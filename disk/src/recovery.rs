@@ -26,10 +26,9 @@ pub(crate) struct Recovered {
 
 pub(crate) fn recover(folder: &Folder) -> Result<Recovered> {
     folder.create()?;
-    if !own_files(folder)?
-        .iter()
-        .any(|&(name, _)| name == Name::Version)
-    {
+    let files = own_files(folder)?;
+    if !files.iter().any(|&(name, _)| name == Name::Version) {
+        check_origin(folder, &files)?;
         folder.sync_ancestors()?;
     }
     let lock = Lock::take(folder)?;
@@ -82,6 +81,30 @@ fn own_files(folder: &Folder) -> Result<Vec<(Name, u64)>> {
         }
     }
     foreign.map_or(Ok(own), |path| Err(DiskError::ForeignFile(path)))
+}
+
+/// Other programs use such names too. So without the version's file, some content has to be sound.
+fn check_origin(folder: &Folder, files: &[(Name, u64)]) -> Result<()> {
+    let mut unproven = None;
+    for &(name, length) in files.iter().filter(|&&(_, length)| length > 0) {
+        let is_sound = match name {
+            Name::Segment { first, .. } => {
+                let mut scanner = Scanner::new(Place {
+                    segment: first,
+                    offset: 0,
+                });
+                folder
+                    .open(name)?
+                    .attempt("read", |file| Ok(scanner.next(file, length)?.is_some()))?
+            }
+            _ => ProgressFile::load(folder)?.latest().is_some(),
+        };
+        if is_sound {
+            return Ok(());
+        }
+        unproven = Some(folder.path.join(name.to_string()));
+    }
+    unproven.map_or(Ok(()), |path| Err(DiskError::ForeignFile(path)))
 }
 
 /// They are in order, but have no ends yet.

@@ -3,6 +3,7 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use change_event_queue::{Batch, PollError, Receipt};
 
@@ -16,6 +17,9 @@ use crate::pipeline::{Ending, Pipeline, Run, pauses};
 
 /// The buffers keep this much memory after a large record.
 const BUFFER: usize = 1 << 20;
+
+/// It syncs after this long even if more batches keep coming, since one of them may be flushed.
+const LONGEST_GATHERING: Duration = Duration::from_millis(10);
 
 /// The front queue redelivers. So the batches of a writer that is dropped go back there, and their
 /// tickets and flushes end in the queue's failure.
@@ -57,10 +61,14 @@ impl<T: 'static> Writer<T> {
     }
 
     pub(crate) fn run(mut self) -> Result<Ending> {
+        let mut start = Instant::now();
         loop {
+            if start.elapsed() > LONGEST_GATHERING {
+                self.sync()?;
+            }
             let front = &self.pipeline.front;
             let polled = if self.unsynced.is_empty() {
-                front.next_batch()
+                front.next_batch().inspect(|_| start = Instant::now())
             } else {
                 front.try_poll()
             };
@@ -133,6 +141,7 @@ impl<T: 'static> Writer<T> {
         self.encoded.shrink_to(BUFFER);
         let later = batch.split_off(end);
         if !refused.is_empty() {
+            self.pipeline.lock().totals.rejected_records += refused.len() as u64;
             let is_refused = |index, _: &T| {
                 refused
                     .binary_search_by_key(&index, |(own, _)| *own)
@@ -207,10 +216,11 @@ impl<T: 'static> Writer<T> {
         }
         let written = self.write_frame(is_after_cut);
         if written.as_ref().is_err_and(DiskError::is_disk_full) {
+            self.pipeline.lock().log.size -= self.frame.len() as u64;
+            // If the disk is too full even for this, the stump goes with its segment.
             if let Some((file, place)) = &mut self.segment {
                 file.cut_to(place.offset)?;
             }
-            self.pipeline.lock().log.size -= self.frame.len() as u64;
         }
         written
     }

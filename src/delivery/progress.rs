@@ -167,7 +167,7 @@ impl Progress {
     /// Makes the stream end in `Failed`, but lets it run until then.
     pub(crate) fn defer_failure(&mut self, cause: &'static str) {
         self.deferred_failure
-            .get_or_insert_with(|| Failure::of_producer(cause.into()));
+            .get_or_insert_with(|| Failure::of_producer(cause.into()).after_backlog());
     }
 
     /// Whether polls return the failure, whatever is queued.

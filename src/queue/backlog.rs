@@ -97,9 +97,7 @@ fn lose_outside_ring<T>(queue: &Queue<T>, state: &mut State, loss: Loss) -> Outs
 
 /// Closes the queue with an error.
 pub(crate) fn fail<T>(queue: &Queue<T>, failure: &Failure) {
-    let at_once = failure.is_of_consumer() || !queue.settings().backlog_before_failure;
-    queue.shared.fail(failure, at_once);
-    if at_once {
+    if queue.shared.fail(failure) {
         strand(queue);
     }
 }

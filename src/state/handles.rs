@@ -75,11 +75,13 @@ impl Shared {
         }
     }
 
-    /// With `at_once`, polls return the failure over the backlog.
+    /// Returns whether the backlog is stranded.
     ///
     /// The failure and the close come under one hold of the lock, so a failure never looks like a
     /// close, and no record is accepted once a poll has failed.
-    pub(crate) fn fail(&self, failure: &Failure, at_once: bool) {
+    pub(crate) fn fail(&self, failure: &Failure) -> bool {
+        let waits = self.settings().backlog_before_failure && !failure.is_of_consumer();
+        let at_once = !(waits || failure.is_after_backlog());
         let mut state = self.lock();
         let is_first = state.progress.fail(failure, at_once);
         let was_open = close(&mut state);
@@ -90,6 +92,7 @@ impl Shared {
         if is_first {
             trace::failed();
         }
+        at_once
     }
 
     pub(crate) fn failure(&self) -> Option<Failure> {

@@ -49,6 +49,8 @@ pub struct Metrics {
     pub dropped_records: u64,
     /// All batches handed out, but for empty ones. One that is split or comes back is counted once.
     pub batches: u64,
+    /// The producer handles that exist, with those inside lanes and sinks. Permits are not counted.
+    pub producers: usize,
     /// The producers that are waiting for room.
     pub blocked_producers: usize,
     /// The time that producers have waited for room, summed over all of them, up to now. With 32
@@ -111,6 +113,7 @@ impl Shared {
             rejected_records: totals.rejected,
             dropped_records: self.counters.dropped(),
             batches: totals.batches,
+            producers: state.producer_handles,
             blocked_producers: gauges.blocked_producers,
             blocked_time: gauges.blocked_time,
             closed: state.capacity.is_closed(),

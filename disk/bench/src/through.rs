@@ -38,7 +38,7 @@ fn queue_file(folder: &Path) {
         Sink::default(),
     );
     for ids in batches(RECORDS) {
-        queue.add_n(&Vec::from_iter(ids.map(record))).unwrap();
+        queue.add_n(Vec::from_iter(ids.map(record))).unwrap();
         queue.iter().for_each(|record| sink.take(&record));
         queue.remove_n(BATCH as usize).unwrap();
     }

@@ -1,6 +1,5 @@
 //! An error, or a full disk, at each operation in turn.
 
-use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::time::Duration;
 
@@ -31,61 +30,52 @@ fn lives() -> [(Image, Life); 2] {
     ]
 }
 
-/// Fails each operation in turn. Returns their kinds.
-fn with_each_fault(kind: ErrorKind, check: impl Fn(&[&str], Outcome)) -> BTreeSet<&'static str> {
-    let mut failed = BTreeSet::new();
+/// Fails each operation of one kind in turn.
+fn with_each_fault(operation: &'static str, kind: ErrorKind, check: impl Fn(Outcome)) {
+    let mut faults = 0;
     for (image, life) in lives() {
-        for first in 0.. {
+        for nth in 1.. {
             let system = StandIn::new(image.clone());
-            system.lock().fault = Some((first, kind));
+            system.lock().fault = Some((operation, nth, kind));
             let outcome = life(&system);
             let machine = system.lock();
-            if machine.operations <= first {
+            if machine.failures.is_empty() {
                 break;
             }
+            faults += 1;
             assert!(!machine.has_retried_a_sync && machine.largest_size <= LIMIT);
-            check(&machine.failures, outcome);
-            failed.extend(machine.failures.first());
-            for crash in crashes(first) {
-                recover(&machine.image, crash, (first, &machine.failures));
+            check(outcome);
+            for crash in crashes(nth) {
+                recover(&machine.image, crash, (operation, nth));
             }
         }
     }
-    failed
+    assert!(faults > 0, "no life has a {operation}");
 }
+
+const TAKE_ROOM: [&str; 5] = ["create the folder", "sync", "create", "rename", "write"];
 
 #[test]
 fn an_error_at_any_operation_fails_the_queue_with_its_cause() {
-    let failed = with_each_fault(ErrorKind::Other, |failures, outcome| {
-        let error = outcome.expect_err(failures[0]).to_string();
-        assert!(error.contains("on purpose"), "{failures:?}: {error}");
-    });
-    let all = [
-        "create",
-        "create the folder",
-        "delete",
-        "list",
-        "lock",
-        "open",
-        "read",
-        "rename",
-        "shorten",
-        "sync",
-        "write",
-    ];
-    assert_eq!(failed, all.into());
+    for operation in ["delete", "list", "lock", "open", "read", "shorten"]
+        .into_iter()
+        .chain(TAKE_ROOM)
+    {
+        with_each_fault(operation, ErrorKind::Other, |outcome| {
+            let error = outcome.expect_err(operation).to_string();
+            assert!(error.contains("on purpose"), "{operation}: {error}");
+        });
+    }
 }
 
 #[test]
 fn a_disk_that_is_full_for_a_moment_fails_only_a_sync_or_a_new_folder() {
-    let failed = with_each_fault(ErrorKind::StorageFull, |failures, outcome| {
-        let is_fatal = matches!(failures, ["sync" | "create the folder"]);
-        assert_eq!(outcome.is_err(), is_fatal, "{failures:?}: {outcome:?}");
-    });
-    assert_eq!(
-        failed,
-        ["create", "create the folder", "rename", "sync", "write"].into()
-    );
+    for operation in TAKE_ROOM {
+        with_each_fault(operation, ErrorKind::StorageFull, |outcome| {
+            let is_fatal = matches!(operation, "sync" | "create the folder");
+            assert_eq!(outcome.is_err(), is_fatal, "{operation}: {outcome:?}");
+        });
+    }
 }
 
 #[test]

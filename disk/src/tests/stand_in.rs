@@ -1,6 +1,6 @@
 //! A file system in memory, which can fail any operation, and keeps an image from before each.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -19,9 +19,10 @@ pub struct Machine {
     pub image: Image,
     /// An image for each moment at which the power can be cut, if they are wanted.
     pub moments: Option<Vec<Image>>,
-    pub operations: usize,
-    /// This operation fails. With `StorageFull`, one that only reads or frees space does not.
-    pub fault: Option<(usize, ErrorKind)>,
+    /// How many there have been of each kind.
+    operations: BTreeMap<&'static str, usize>,
+    /// The nth operation of this kind fails.
+    pub fault: Option<(&'static str, usize, ErrorKind)>,
     /// Whether all operations fail that take space.
     pub has_no_room: bool,
     /// What has failed.
@@ -58,29 +59,20 @@ impl Machine {
     }
 
     fn begin(&mut self, operation: &'static str) -> io::Result<()> {
-        let only_reads = matches!(operation, "read" | "list" | "open" | "lock");
-        if !only_reads {
+        if !matches!(operation, "read" | "list" | "open" | "lock") {
             self.note_moment();
         }
-        self.operations += 1;
-        if self.has_no_room && matches!(operation, "write" | "create" | "rename") {
-            self.failures.push(operation);
-            return Err(ErrorKind::StorageFull.into());
-        }
-        let Some((_, kind)) = self
-            .fault
-            .as_ref()
-            .filter(|(when, _)| *when == self.operations - 1)
-        else {
-            return Ok(());
+        let count = self.operations.entry(operation).or_default();
+        *count += 1;
+        let kind = match self.fault {
+            Some((faulty, nth, kind)) if (faulty, nth) == (operation, *count) => kind,
+            _ if self.has_no_room && matches!(operation, "write" | "create" | "rename") => {
+                ErrorKind::StorageFull
+            }
+            _ => return Ok(()),
         };
-        if *kind == ErrorKind::StorageFull
-            && (only_reads || matches!(operation, "shorten" | "delete"))
-        {
-            return Ok(());
-        }
         self.failures.push(operation);
-        Err(io::Error::new(*kind, "on purpose"))
+        Err(io::Error::new(kind, "on purpose"))
     }
 }
 

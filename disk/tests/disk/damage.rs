@@ -174,3 +174,32 @@ fn a_frame_inside_a_record_is_never_taken_for_one() {
     let (_, consumer, _disk) = open();
     assert_eq!(to_the_end(&consumer).0, [[7]]);
 }
+
+#[test]
+fn a_folder_that_has_lost_its_versions_file_opens() {
+    let folder = three_segments();
+    fs::remove_file(folder.path().join("format-1")).unwrap();
+    assert_loses(&folder, 0..0, 0);
+}
+
+#[test]
+fn a_record_that_the_sizer_panics_at_costs_only_itself() {
+    let size =
+        |row: &String| usize::from(row.ends_with("95") && std::panic::resume_unwind(Box::new(())));
+    let folder = three_segments();
+    let opened = limited(&folder, 64 * KIB)
+        .open(batches_of(10).sizer(size), Bytes)
+        .unwrap();
+    opened.0.enqueue_batch(&mut rows(290..300)).unwrap();
+    let (records, metrics) = backlog(opened);
+    assert_eq!(
+        records,
+        [0..95, 96..195, 196..200, 290..295, 296..300]
+            .map(rows)
+            .concat()
+    );
+    assert_eq!(
+        (metrics.damaged_records, files(&folder, "kept").len()),
+        (3, 3)
+    );
+}

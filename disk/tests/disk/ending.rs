@@ -119,3 +119,22 @@ fn a_panic_in_encoding_fails_both_ends_and_every_later_flush() {
     assert_ne!(to_the_end(&consumer).1, PollError::Closed);
     assert!(matches!(disk.close(), Err(DiskError::Panicked)));
 }
+
+#[test]
+fn a_failure_after_the_backlog_comes_after_it_from_either_end() {
+    for is_of_sink in [false, true] {
+        let folder = tempdir().unwrap();
+        let (producer, consumer, disk) = open(&folder);
+        producer.enqueue_batch(&mut rows(0..10)).unwrap();
+        until(|| consumer.len() == 10);
+        if is_of_sink {
+            consumer.fail_after_backlog("on purpose");
+        } else {
+            producer.fail_after_backlog("on purpose");
+        }
+        until(|| producer.is_closed() && consumer.is_closed());
+        disk.close().unwrap();
+        let (records, end) = to_the_end(&consumer);
+        assert!(records == rows(0..10) && end != PollError::Closed);
+    }
+}

@@ -183,3 +183,42 @@ fn postcard_stores_any_type_and_refuses_another() {
     let (_, consumer, _disk) = open();
     assert_eq!(to_the_end(&consumer).0, [record]);
 }
+
+#[test]
+fn a_flush_is_not_kept_waiting_by_records_that_keep_coming() {
+    use std::sync::{Arc, Mutex};
+
+    /// For each record that it encodes, it enqueues one more.
+    struct Echo(Arc<Mutex<Option<Producer<String>>>>);
+    impl Codec<String> for Echo {
+        fn encode(&self, _: &String, _: &mut Vec<u8>) -> Result<(), CodecError> {
+            std::thread::sleep(Duration::from_millis(2));
+            self.0
+                .lock()
+                .unwrap()
+                .iter()
+                .for_each(|producer| producer.enqueue(String::new()).unwrap());
+            Ok(())
+        }
+        fn decode(&self, bytes: &[u8]) -> Result<String, CodecError> {
+            Bytes.decode(bytes)
+        }
+        fn encoded_len(&self, _: &String) -> usize {
+            0
+        }
+    }
+    let (folder, echo) = (tempdir().unwrap(), Arc::default());
+    let opened = DiskBuilder::new(&folder).open(
+        Builder::new()
+            .max_batch_size(1)
+            .poll_interval(Duration::ZERO),
+        Echo(Arc::clone(&echo)),
+    );
+    let (producer, consumer, disk) = opened.unwrap();
+    *echo.lock().unwrap() = Some(producer.clone());
+    producer.enqueue(String::new()).unwrap();
+    (0..100).for_each(|_| consumer.next_batch().unwrap().ack());
+    echo.lock().unwrap().take();
+    let metrics = disk.metrics();
+    assert!(metrics.synced_records <= 6 * metrics.syncs, "{metrics:?}");
+}

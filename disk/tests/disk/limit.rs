@@ -113,3 +113,14 @@ fn kept_segments_that_leave_no_room_fail_the_queue_until_they_are_moved() {
     opened.0.enqueue("new".into()).unwrap();
     assert_eq!(backlog(opened).0, ["new"]);
 }
+
+#[test]
+fn the_stream_of_a_full_folder_ends_before_anything_is_acknowledged() {
+    let folder = tempdir().unwrap();
+    store(&folder, 0..1000);
+    let (_, consumer, _disk) = limited(&folder, 8 * KIB)
+        .open(batches_of(10), Bytes)
+        .unwrap();
+    let held = Result::<Vec<_>, _>::from_iter(consumer).unwrap();
+    assert!(held.iter().flatten().eq(&rows(0..1000)));
+}

@@ -24,6 +24,8 @@ fn a_folder_that_is_in_use_is_left_as_it_is() {
 fn so_is_one_with_other_files_or_an_unknown_version() {
     for (name, cause) in [
         ("notes.txt", "not the queue's file"),
+        ("00000000000000000000.log", "not the queue's file"),
+        ("progress", "not the queue's file"),
         ("1.log", "not the queue's file"),
         ("18446744073709551615.log", "not the queue's file"),
         ("format-2", "unknown format version"),
@@ -97,7 +99,13 @@ fn a_record_that_is_too_large_or_cannot_be_encoded_is_rejected_alone() {
             .unwrap_err()
             .ends_with("16385 bytes is too large: the folder takes at most 16384")
     );
-    assert_eq!(answers.iter().flatten().count(), 4);
+    assert_eq!(
+        (
+            answers.iter().flatten().count(),
+            disk.metrics().rejected_records
+        ),
+        (4, 2)
+    );
     drop((consumer, disk));
     assert!(backlog(open(&folder)).0 == ["a", "b", &largest, "c"]);
 }

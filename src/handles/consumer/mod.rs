@@ -195,8 +195,10 @@ impl<T> Consumer<T> {
     /// assert!(consumer.poll().is_err());
     /// ```
     pub fn fail_after_backlog(&self, error: impl Into<Box<dyn Error + Send + Sync>>) {
-        let failure = Failure::of_consumer(error.into());
-        self.queue.shared.fail(&failure, false);
+        backlog::fail(
+            &self.queue,
+            &Failure::of_consumer(error.into()).after_backlog(),
+        );
     }
 
     /// How many records wait for a consumer. Those in lanes count, and those of batches that have

@@ -360,8 +360,10 @@ impl<T> Producer<T> {
 
     /// Like [`fail`](Self::fail), but polls deliver what is queued before they return the error.
     pub fn fail_after_backlog(&self, error: impl Into<Box<dyn Error + Send + Sync>>) {
-        let failure = Failure::of_producer(error.into());
-        self.queue.shared.fail(&failure, false);
+        backlog::fail(
+            &self.queue,
+            &Failure::of_producer(error.into()).after_backlog(),
+        );
     }
 
     /// The first error that a producer or a consumer has given to `fail`. This is how a producer

@@ -84,6 +84,8 @@ impl Pair {
             (metrics.closed, metrics.failed),
             (model.closed, model.failed)
         );
+        let has_more = !self.waiters.is_empty() || !self.flushes.is_empty();
+        assert_eq!(metrics.producers > 1 + LANES + HANDLES, has_more);
         assert_eq!(metrics.blocked_producers, self.blocked());
         assert_eq!(self.producer.failure().is_some(), model.failed);
         model.check_watermark(self.watermark.get());
