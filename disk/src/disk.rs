@@ -59,7 +59,7 @@ impl Disk {
 
     /// Stops admission, syncs what was accepted and the progress, and frees the folder.
     ///
-    /// It does not wait for the sink. Consumers get what they have in memory, and then `Closed`.
+    /// It does not wait for the sink. Consumers get what they have in memory, and then the end.
     /// Whatever they settle from here on comes again after the next `open`.
     ///
     /// # Errors
@@ -130,7 +130,8 @@ impl<T: Send + 'static> Running for Threads<T> {
         for handle in self.handles.drain(..) {
             _ = handle.join();
             // The writer is the first, so that consumers hear of its error. This frees the feeder.
-            pipeline.back.close();
+            let ending = pipeline.lock().ending.clone();
+            pipeline.end_stream(ending.unwrap_or(Ending::Closed));
         }
         let saved = self.keeper.save_and_delete();
         pipeline.lock().error.take().map_or(saved, Err)

@@ -55,10 +55,7 @@ impl<T: 'static> Feeder<T> {
                 Source::Disk(segment) => self.read(segment)?,
                 Source::Missing(end) => self.skip_frames(end, 0)?,
                 Source::End(ending) => {
-                    match ending {
-                        Ending::Closed => self.pipeline.back.close(),
-                        Ending::Failed(failure) => self.pipeline.back.fail_after_backlog(failure),
-                    }
+                    self.pipeline.end_stream(ending);
                     break;
                 }
             }

@@ -100,7 +100,7 @@ impl<T> Keeper<T> {
             self.pipeline.folder.remove(segment.name())?;
             let log = &mut self.pipeline.lock().log;
             log.segments.pop_front();
-            log.size -= segment.length;
+            log.size -= segment.size();
         }
     }
 

@@ -13,6 +13,8 @@ pub(crate) struct Segment {
     pub(crate) end: u64,
     /// How many of its bytes are synced.
     pub(crate) length: u64,
+    /// The most bytes that a write on a full disk has left behind those.
+    pub(crate) stump: u64,
     /// It has damage, and is never deleted.
     pub(crate) is_kept: bool,
     /// The writer may add to it.
@@ -20,6 +22,10 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
+    pub(crate) fn size(self) -> u64 {
+        self.length + self.stump
+    }
+
     pub(crate) fn name(self) -> Name {
         let Self { first, is_kept, .. } = self;
         Name::Segment { first, is_kept }
@@ -87,14 +93,14 @@ impl Log {
                 return Some(oldest);
             }
             self.segments.pop_front();
-            self.aside.insert(oldest.first, oldest.length);
+            self.aside.insert(oldest.first, oldest.size());
         }
     }
 
     pub(crate) fn kept_bytes(&self) -> u64 {
         let unsettled = self.segments.iter().filter(|segment| segment.is_kept);
         unsettled
-            .map(|segment| segment.length)
+            .map(|segment| segment.size())
             .chain(self.aside.values().copied())
             .sum()
     }

@@ -105,6 +105,14 @@ impl<T> Pipeline<T> {
         self.back.fail(error);
     }
 
+    /// Consumers get what the back queue has, and then this.
+    pub(crate) fn end_stream(&self, ending: Ending) {
+        match ending {
+            Ending::Closed => self.back.close(),
+            Ending::Failed(failure) => self.back.fail_after_backlog(failure),
+        }
+    }
+
     /// Stops admission if the sink has failed or left, and tells producers why.
     pub(crate) fn follow_sink(&self) {
         if self.back.is_closed() && !self.front.is_closed() {

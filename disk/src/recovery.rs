@@ -88,6 +88,7 @@ fn check_origin(folder: &Folder, files: &[(Name, u64)]) -> Result<()> {
     let mut unproven = None;
     for &(name, length) in files.iter().filter(|&&(_, length)| length > 0) {
         let is_sound = match name {
+            Name::Segment { is_kept: true, .. } => true,
             Name::Segment { first, .. } => {
                 let mut scanner = Scanner::new(Place {
                     segment: first,
@@ -116,6 +117,7 @@ fn segments(folder: &Folder) -> Result<VecDeque<Segment>> {
                 first,
                 end: first,
                 length,
+                stump: 0,
                 is_kept,
                 is_open: false,
             });

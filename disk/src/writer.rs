@@ -216,13 +216,23 @@ impl<T: 'static> Writer<T> {
         }
         let written = self.write_frame(is_after_cut);
         if written.as_ref().is_err_and(DiskError::is_disk_full) {
-            self.pipeline.lock().log.size -= self.frame.len() as u64;
-            // If the disk is too full even for this, the stump goes with its segment.
-            if let Some((file, place)) = &mut self.segment {
-                file.cut_to(place.offset)?;
-            }
+            self.take_back_frame()?;
         }
         written
+    }
+
+    /// Some disks can be too full even for this. What is left then counts until its segment goes.
+    fn take_back_frame(&mut self) -> Result<()> {
+        let (cut, offset) = match &mut self.segment {
+            Some((file, place)) => (file.cut_to(place.offset), place.offset),
+            None => (Ok(()), 0),
+        };
+        let log = &mut self.pipeline.lock().log;
+        match log.segments.back_mut() {
+            Some(open) if cut.is_err() && offset > 0 => open.stump = self.frame.len() as u64,
+            _ => log.size -= self.frame.len() as u64,
+        }
+        cut
     }
 
     fn write_frame(&mut self, is_after_cut: bool) -> Result<u64> {
@@ -245,6 +255,7 @@ impl<T: 'static> Writer<T> {
             first,
             end: first,
             length: 0,
+            stump: 0,
             is_kept: false,
             is_open: true,
         };

@@ -79,6 +79,26 @@ fn a_disk_that_is_full_for_a_moment_fails_only_a_sync_or_a_new_folder() {
 }
 
 #[test]
+fn what_a_full_disk_leaves_of_a_frame_counts_against_the_limit() {
+    let system = StandIn::default();
+    let disk = DiskBuilder::new(FOLDER).max_size_in_bytes(1 << 20);
+    let opened = disk.open_on(
+        Box::new(system.clone()),
+        Builder::new(),
+        std::sync::Arc::new(Bytes),
+    );
+    let (producer, _consumer, disk) = opened.unwrap();
+    system.lock().fault = Some(("write", 50, ErrorKind::StorageFull));
+    system.lock().is_too_full_to_shorten = true;
+    for length in [1, 20_000] {
+        producer.enqueue(vec![0; length]).unwrap();
+        producer.flush().unwrap();
+    }
+    assert_eq!(system.lock().failures, ["write", "shorten"]);
+    assert!(disk.metrics().size_in_bytes >= system.lock().image.size());
+}
+
+#[test]
 fn on_a_disk_that_stays_full_it_opens_and_delivers_and_producers_go_on_when_there_is_room() {
     let system = StandIn::new(moments(Image::default(), first_life).pop().unwrap());
     let backlog = system.lock().image.promises.held.len();

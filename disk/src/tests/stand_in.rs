@@ -25,6 +25,8 @@ pub struct Machine {
     pub fault: Option<(&'static str, usize, ErrorKind)>,
     /// Whether all operations fail that take space.
     pub has_no_room: bool,
+    /// Whether a file cannot be shortened right after a write has failed.
+    pub is_too_full_to_shorten: bool,
     /// What has failed.
     pub failures: Vec<&'static str>,
     pub largest_size: u64,
@@ -67,6 +69,11 @@ impl Machine {
         let kind = match self.fault {
             Some((faulty, nth, kind)) if (faulty, nth) == (operation, *count) => kind,
             _ if self.has_no_room && matches!(operation, "write" | "create" | "rename") => {
+                ErrorKind::StorageFull
+            }
+            _ if self.is_too_full_to_shorten
+                && (operation, &self.failures[..]) == ("shorten", &["write"]) =>
+            {
                 ErrorKind::StorageFull
             }
             _ => return Ok(()),

@@ -138,3 +138,13 @@ fn a_failure_after_the_backlog_comes_after_it_from_either_end() {
         assert!(records == rows(0..10) && end != PollError::Closed);
     }
 }
+
+#[test]
+fn a_close_does_not_turn_a_failure_behind_the_backlog_into_a_clean_end() {
+    let folder = tempdir().unwrap();
+    let (producer, consumer, disk) = open(&folder);
+    producer.enqueue_batch(&mut rows(0..500)).unwrap();
+    producer.fail_after_backlog("on purpose");
+    disk.close().unwrap();
+    assert_ne!(to_the_end(&consumer).1, PollError::Closed);
+}
