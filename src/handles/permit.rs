@@ -134,7 +134,7 @@ impl<T> Permit<T> {
     ///
     /// `Closed` if the queue has been closed since. `Full` if the record has more bytes than were
     /// reserved, and the queue cannot spare them. The permit's room goes back then.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn enqueue(mut self, record: T) -> Result<(), TryEnqueueError<T>> {
         if const { Queue::<T>::BY_VALUE } {
             let tried = reserve::try_fast(&self.queue, &mut self.room, record);
@@ -144,6 +144,7 @@ impl<T> Permit<T> {
         self.fill_from(&mut Some(record), size)
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn fill_from(&mut self, slot: &mut Option<T>, size: usize) -> Result<(), TryEnqueueError<T>> {
         let verdict = self.fill(Record::new(slot, size));
         give_back(verdict, slot, refused)

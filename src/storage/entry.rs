@@ -6,6 +6,26 @@ use super::chunk::{Chunk, Epoch};
 use crate::amount::Amount;
 use crate::delivery::Completion;
 
+/// Whether each move of a record takes much stack.
+pub(super) const fn is_large<T>() -> bool {
+    size_of::<T>() > 4096
+}
+
+/// Runs `work`, which moves entries. Large ones get a frame of their own, because the compiler
+/// keeps a place for each move in a function for as long as any of its calls lasts.
+#[inline(always)]
+pub(super) fn apart<T, R>(work: impl FnOnce() -> R) -> R {
+    #[inline(never)]
+    fn call<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+    if const { is_large::<T>() } {
+        call(work)
+    } else {
+        work()
+    }
+}
+
 pub(super) enum Entry<T> {
     One(Single<T>),
     Boxed(Box<Boxed<T>>),

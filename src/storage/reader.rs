@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::cache::BufferCache;
-use super::entry::{Entry, Header, Single};
+use super::entry::{Entry, Header, Single, apart};
 use super::front::Front;
 use super::tickets::TicketList;
 use crate::amount::{Amount, saturating_usize};
@@ -25,20 +25,14 @@ impl<T> Reader<'_, T> {
     pub(super) fn read(&mut self, limit: Amount) -> bool {
         let mut next = None;
         while self.front.popped.amount.count < limit.count {
-            let popped = self.front.popped.amount;
-            let Some(mut entry) = next.take().or_else(|| self.pop()) else {
-                return popped.reaches(limit);
-            };
-            let ticket = self.untrack(&mut entry);
-            if popped.count == 0 {
-                self.front.epoch = entry.epoch();
+            if next.is_none() {
+                self.pop(&mut next);
             }
-            match entry.room_after(popped, limit) {
-                Some(room) if entry.epoch() == self.front.epoch => self.add(entry, ticket, room),
-                _ => {
-                    self.front.entries.push_front(entry.with_ticket(ticket));
-                    return true;
-                }
+            let popped = self.front.popped.amount;
+            match apart::<T, _>(|| Some(self.add_or_keep(next.take()?, limit))) {
+                None => return popped.reaches(limit),
+                Some(false) => return true,
+                Some(true) => {}
             }
             if self.front.entries.is_empty() {
                 self.read_singles(limit - self.front.popped.amount, &mut next);
@@ -47,10 +41,31 @@ impl<T> Reader<'_, T> {
         true
     }
 
+    #[inline(always)]
+    fn pop(&mut self, next: &mut Option<Entry<T>>) {
+        if self.front.entries.is_empty() {
+            self.read_singles(Amount::new(1, 0), next);
+        } else {
+            apart::<T, _>(|| *next = self.front.entries.pop_front());
+        }
+    }
+
+    /// Returns false if the entry is for the next batch.
     #[inline]
-    fn pop(&mut self) -> Option<Entry<T>> {
-        let next = self.front.entries.pop_front();
-        next.or_else(|| self.pop_ring())
+    fn add_or_keep(&mut self, mut entry: Entry<T>, limit: Amount) -> bool {
+        let popped = self.front.popped.amount;
+        let ticket = self.untrack(&mut entry);
+        if popped.count == 0 {
+            self.front.epoch = entry.epoch();
+        }
+        match entry.room_after(popped, limit) {
+            Some(room) if entry.epoch() == self.front.epoch => self.add(entry, ticket, room),
+            _ => {
+                self.front.entries.push_front(entry.with_ticket(ticket));
+                return false;
+            }
+        }
+        true
     }
 
     /// The ring's `pop` is called in one place only, so that the compiler inlines it there.

@@ -7,7 +7,7 @@ use crossbeam_utils::CachePadded;
 
 use super::cache::{BufferCache, is_snug};
 use super::chunk::{Chunk, Epoch};
-use super::entry::{Entry, Header, Single};
+use super::entry::{Entry, Header, Single, apart, is_large};
 use super::front::{Front, Popped};
 use super::reader::Reader;
 use super::tickets::TicketList;
@@ -92,12 +92,18 @@ impl<T> Store<T> {
             header.epoch = self.tickets.push(ticket, header.epoch);
             header.is_tracked = true;
         }
-        if let Some(record) = slot.take() {
-            self.push_entry(Entry::One(Single { record, header }));
-        }
+        apart::<T, _>(
+            #[inline(always)]
+            || {
+                if let Some(record) = slot.take() {
+                    self.push_entry(Entry::One(Single { record, header }));
+                }
+            },
+        );
     }
 
     #[cold]
+    #[inline(never)]
     fn push_boxed(&self, slot: &mut Option<T>, size: usize, ticket: Option<&Arc<Completion>>) {
         if let Some(record) = slot.take() {
             self.push_entry(Entry::new(record, size, self.epoch(), ticket.cloned()));
@@ -106,12 +112,12 @@ impl<T> Store<T> {
 
     /// Pushes a chunk that has been admitted. If it is mostly empty, its records are copied.
     pub(crate) fn push_chunk(&self, mut chunk: Box<Chunk<T>>) {
-        if chunk.len() == 1 {
+        if const { !is_large::<T>() } && chunk.len() == 1 {
             let size = chunk.first_size();
             self.push(&mut chunk.pop(), size, None);
         } else if is_snug(chunk.capacity(), chunk.len()) {
             chunk.epoch = self.epoch();
-            return self.push_entry(Entry::Many(chunk));
+            return apart::<T, _>(|| self.push_entry(Entry::Many(chunk)));
         } else {
             self.push_piece(chunk.amount(), &mut chunk);
         }
