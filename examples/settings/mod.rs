@@ -149,21 +149,26 @@ fn find(pairs: &Pairs, key: &str) -> Result<Option<String>> {
     for (spelling, value) in pairs.iter().filter(|(other, _)| spells(other, key)) {
         let text = match value {
             Value::Null => continue,
-            Value::String(text) if !text.contains(char::REPLACEMENT_CHARACTER) => text.trim(),
+            Value::String(text) if !text.contains(char::REPLACEMENT_CHARACTER) => {
+                text.trim().to_owned()
+            }
+            Value::Bool(_) | Value::Number(_) if key.starts_with("scan.") => word(value),
             Value::String(_) => return Err(format!("{spelling}: save the file as UTF-8").into()),
             _ => return Err(format!("{spelling}: the value must be one JSON string").into()),
         };
-        let (earlier, other) = *found.get_or_insert((spelling, text));
-        if other != text && !(key == PROVIDER && other.eq_ignore_ascii_case(text)) {
+        let (earlier, other) = found.get_or_insert((spelling, text.clone()));
+        if *other != text && !(key == PROVIDER && other.eq_ignore_ascii_case(&text)) {
             return Err(format!("{spelling}: its value disagrees with that of {earlier}").into());
         }
     }
-    Ok(found.map(|(_, text)| text.to_owned()))
+    Ok(found.map(|(_, text)| text))
 }
 
 /// Whether `spelling` is `key`: bare, behind a prefix, or as an environment variable.
 fn spells(spelling: &str, key: &str) -> bool {
     let dotted = spelling.trim().to_ascii_lowercase().replace('_', ".");
-    let prefix = dotted.strip_suffix(key);
+    let prefix = dotted
+        .strip_suffix(key)
+        .or_else(|| dotted.strip_suffix(&key.replace('-', ".")));
     matches!(prefix, Some("" | "debezium." | "debezium.source."))
 }

@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::Parser;
@@ -26,9 +27,17 @@ pub struct Args {
     )]
     pub output: PathBuf,
 
-    /// Debezium's queue settings and table lists, as Java properties or Kafka Connect JSON
+    /// Debezium's queue settings and table lists, and Flink CDC's for the snapshot, as Java properties or Kafka Connect JSON
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+
+    /// How many connections read chunks, with scan.incremental.snapshot.enabled=true
+    #[arg(long, value_name = "N", default_value = "2")]
+    pub snapshot_readers: NonZero<u16>,
+
+    /// Connect again when the connection to MySQL is lost, instead of exiting with 1
+    #[arg(long)]
+    pub reconnect: bool,
 
     /// Serve Prometheus gauges on this port of 127.0.0.1; 0 picks a free one
     #[arg(long, value_name = "PORT")]

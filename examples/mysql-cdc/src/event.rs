@@ -1,5 +1,6 @@
 //! What travels through the queue.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -7,13 +8,15 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::chunks::Chunks;
+
 /// A row as a JSON object. It is encoded before it is queued, so its size is known.
 pub type Row = Box<RawValue>;
 
 pub enum Event {
     /// A line of the output.
     Change(Box<Envelope>),
-    /// The end of the snapshot or of a transaction: reading can resume here.
+    /// The end of the snapshot, of a chunk or of a transaction: reading can resume here.
     Boundary(Bookmark),
 }
 
@@ -44,7 +47,7 @@ pub struct Envelope {
     pub change: Change,
     pub source: Source,
     ts_ms: u64,
-    /// `None` in the snapshot.
+    /// `None` in a snapshot that is not chunked.
     #[serde(skip)]
     pub place: Option<Place>,
 }
@@ -53,7 +56,7 @@ impl Envelope {
     /// The table that changed, if it is just one.
     pub fn table(&self) -> Option<&str> {
         match &self.change {
-            Change::Schema { tables, .. } if tables.len() == 1 => Some(&tables[0]),
+            Change::Schema(Schema { tables, .. }) if tables.len() == 1 => Some(&tables[0]),
             _ => self.source.table.as_deref(),
         }
     }
@@ -80,22 +83,75 @@ pub enum Change {
         after: Option<Row>,
         op: Op,
     },
-    Schema {
-        ddl: String,
-        /// The database that names in `ddl` belong to, unless they say otherwise.
-        session_db: Option<String>,
-        /// The captured tables that `ddl` is known to change.
-        tables: Vec<String>,
-    },
+    Schema(Schema),
+}
+
+#[derive(Serialize)]
+pub struct Schema {
+    pub ddl: String,
+    /// The database that names in `ddl` belong to, unless they say otherwise.
+    pub session_db: Option<String>,
+    /// The captured tables that `ddl` is known to change.
+    pub tables: Vec<String>,
+    /// What it is about, if that acts by itself, so that a copy must not have it.
+    pub acts: Option<Actor>,
+    /// The server logs it only if the statement has used it.
+    pub time_zone: Option<String>,
+    pub sql_mode: u64,
+    #[serde(flatten)]
+    pub defaults: Defaults,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Actor {
+    Trigger,
+    Event,
+}
+
+/// What a new table in the captured database gets. A database that is gone has none.
+#[derive(Clone, Default, Serialize)]
+pub struct Defaults {
+    pub db_charset: Option<String>,
+    pub db_collation: Option<String>,
+}
+
+impl Schema {
+    pub fn of_snapshot(ddl: String, database: &str, table: &str, defaults: Defaults) -> Self {
+        Self {
+            ddl,
+            session_db: Some(database.to_owned()),
+            tables: vec![table.to_owned()],
+            acts: None,
+            time_zone: Some("+00:00".to_owned()),
+            sql_mode: 0,
+            defaults,
+        }
+    }
+
+    pub fn with_defaults(self, defaults: Defaults) -> Self {
+        Self { defaults, ..self }
+    }
 }
 
 impl Change {
+    /// Gives `None` if there is neither.
+    pub fn of_row(before: Option<Row>, after: Option<Row>) -> Option<Self> {
+        let op = match (&before, &after) {
+            (None, None) => return None,
+            (None, _) => Op::Create,
+            (_, None) => Op::Delete,
+            _ => Op::Update,
+        };
+        Some(Self::Row { before, after, op })
+    }
+
     fn size(&self) -> usize {
         match self {
             Self::Row { before, after, .. } => {
                 before.iter().chain(after).map(|row| row.get().len()).sum()
             }
-            Self::Schema { ddl, .. } => ddl.len(),
+            Self::Schema(schema) => schema.ddl.len(),
         }
     }
 }
@@ -137,8 +193,18 @@ pub struct Bookmark {
     pub position: Position,
     /// That of the position's file. An old checkpoint may have none.
     pub fingerprint: Option<Fingerprint>,
-    /// The last change that the output has of the transaction that starts at the position.
+    /// The last change that the output has of the transaction that starts at the position, or of
+    /// the chunk that is under way.
     pub last_change: Option<Place>,
+    pub chunks: Option<Arc<Chunks>>,
+}
+
+impl Bookmark {
+    pub fn is_copying(&self) -> bool {
+        self.chunks
+            .as_ref()
+            .is_some_and(|chunks| chunks.is_copying())
+    }
 }
 
 /// Tells a binlog file from one that got the same name after a reset.
@@ -158,10 +224,31 @@ pub struct Place {
 }
 
 /// An offset in a file of the binlog.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     pub file: Arc<str>,
     pub pos: u64,
+}
+
+impl Ord for Position {
+    /// A file's name ends in a number, which gets a digit more after 999999. What comes before that
+    /// can be changed, and so is compared last.
+    fn cmp(&self, other: &Self) -> Ordering {
+        let number = |position: &Self| {
+            position
+                .file
+                .rsplit('.')
+                .next()
+                .and_then(|text| text.parse::<u64>().ok())
+        };
+        (number(self), self.pos, &self.file).cmp(&(number(other), other.pos, &other.file))
+    }
+}
+
+impl PartialOrd for Position {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl fmt::Display for Position {

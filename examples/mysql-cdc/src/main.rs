@@ -8,6 +8,9 @@
 //! ```
 
 mod args;
+mod chunks;
+mod configuration;
+mod current;
 mod event;
 mod filter;
 mod gauges;
@@ -16,20 +19,24 @@ mod output;
 mod settings;
 mod source;
 
-use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result};
-use change_event_queue::{Builder, Config, Consumer, EnqueueError, Producer};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
+use anyhow::Result;
+use change_event_queue::{Builder, Config, Consumer, Producer};
 
 use crate::args::Args;
+use crate::configuration::Configuration;
+use crate::current::Current;
 use crate::event::Event;
-use crate::filter::Filter;
-use crate::source::Server;
+use crate::gauges::Scan;
+use crate::output::Output;
+use crate::source::{ReadError, Server, Start, chunked, is_lost, lists};
+
+/// The first and the longest pause before the server is tried again.
+const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(5)];
 
 const DEFAULT_BUDGET: usize = 64 << 20;
 
@@ -44,43 +51,119 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> Result<()> {
-    let (config, filter) = configure(args.config.as_deref())?;
-    let (producer, consumer) = queue(config)?;
-    let mut server = Server::connect(&args.url, &args.tls, filter.clone())?;
+    let configuration = Configuration::load(args.config.as_deref())?;
+    let (current, scan) = (Arc::new(Current::default()), Arc::new(Scan::default()));
+    // Bad limits are reported before any server is asked.
+    current.set(&queue(&configuration.queue)?.1);
+    let connect = || Server::connect(&args.url, &args.tls, configuration.filter.clone());
+    let mut server = connect()?;
     if let Some(port) = args.metrics_port {
-        gauges::serve(port, &server.origin.database, consumer.monitor())?;
+        gauges::serve(port, &server.origin.database, current.clone(), scan.clone())?;
     }
-
     let mut output = output::open(&args.output, &server.origin)?;
-    let resume = output.checkpoint().progress.bookmark();
-    if resume.is_some() {
-        server.check_no_table_joins(&output.checkpoint().filter)?;
+
+    let options = chunked::Options {
+        chunk_size: configuration.chunk_size,
+        readers: args.snapshot_readers,
+        can_take_back: output.can_take_back(),
+        scan,
+    };
+    let delay = Duration::from_millis(args.sink_delay_ms);
+    loop {
+        let mut error = match pipe(
+            server,
+            &mut *output,
+            &configuration,
+            &options,
+            &current,
+            delay,
+        ) {
+            Ok(()) => return Ok(()),
+            Err(error) => error,
+        };
+        let mut pause = PAUSES[0];
+        server = loop {
+            if !(args.reconnect && is_lost(&error)) {
+                return Err(error);
+            }
+            eprintln!("warning: {error:#}; connecting again");
+            if !current.pause(pause) {
+                return Ok(());
+            }
+            pause = PAUSES[1].min(pause * 2);
+            match connect() {
+                Ok(server) => break server,
+                Err(again) => error = source::explain(again),
+            }
+        };
+        output.checkpoint().check_origin(&server.origin)?;
     }
-    output.start(filter)?;
-    close_on_signal(consumer.clone())?;
+}
+
+/// Runs one queue from the output's checkpoint on, until it is closed or fails.
+fn pipe(
+    mut server: Server,
+    output: &mut dyn Output,
+    configuration: &Configuration,
+    options: &chunked::Options,
+    current: &Arc<Current>,
+    delay: Duration,
+) -> Result<()> {
+    let (producer, consumer) = queue(&configuration.queue)?;
+    current.set(&consumer);
+    let start = prepare(&mut server, output, configuration).map_err(source::explain)?;
+    current.close_on_signal()?;
 
     // Nobody joins the reader: when the sink is done, it may be waiting on an idle server.
-    thread::spawn(move || match source::read(server, resume, &producer) {
-        Err(error) if !error.is::<EnqueueError<Event>>() => producer.fail(format!("{error:#}")),
-        _ => {}
-    });
-    output.run(&consumer, Duration::from_millis(args.sink_delay_ms))
+    let options = options.clone();
+    thread::spawn(
+        move || match source::read(&mut server, start, &options, &producer) {
+            Err(error) if !producer.is_closed() => {
+                producer.fail(ReadError::new(source::explain(error)))
+            }
+            _ => {}
+        },
+    );
+    output.run(&consumer, delay)
 }
 
-fn configure(path: Option<&Path>) -> Result<(Config, Filter)> {
-    let Some(path) = path else {
-        return Ok(Default::default());
+/// Decides where the reader starts, and gets the output ready for that.
+fn prepare(
+    server: &mut Server,
+    output: &mut dyn Output,
+    configuration: &Configuration,
+) -> Result<Start> {
+    let mut start = match output.checkpoint().progress.bookmark() {
+        Some(bookmark) => Start::Resume(bookmark),
+        None if configuration.in_chunks => Start::Chunks(chunked::begin(server)?),
+        None => Start::Snapshot,
     };
-    let (config, [include, exclude]) =
-        settings::load_with(path, [filter::INCLUDE, filter::EXCLUDE]).map_err(Error::from_boxed)?;
-    let filter = Filter::new(include, exclude).with_context(|| path.display().to_string())?;
-    Ok((config, filter))
+    if let Start::Resume(bookmark) = &mut start {
+        lists::apply(
+            server,
+            &output.checkpoint().filter,
+            bookmark,
+            configuration.may_join,
+        )?;
+    }
+    if let Start::Resume(bookmark) | Start::Chunks(bookmark) = &start
+        && let Some(chunks) = &bookmark.chunks
+    {
+        chunked::check(server, chunks)?;
+    }
+    // The tables that join are checkpointed together with the lists that capture them.
+    let resumed = match &start {
+        Start::Resume(bookmark) => Some(bookmark),
+        _ => None,
+    };
+    output.start(configuration.filter.clone(), resumed)?;
+    Ok(start)
 }
 
-fn queue(config: Config) -> Result<(Producer<Event>, Consumer<Event>)> {
+fn queue(config: &Config) -> Result<(Producer<Event>, Consumer<Event>)> {
     let budget = config.max_queue_size_in_bytes().unwrap_or(DEFAULT_BUDGET);
     let builder = Builder::new()
-        .config(config)
+        .config(config.clone())
         .max_queue_size_in_bytes(budget)
         // The reader fills one half of the budget while the sink writes the other.
         .max_batch_size_in_bytes(budget / 2)
@@ -92,12 +175,4 @@ fn queue(config: Config) -> Result<(Producer<Event>, Consumer<Event>)> {
         // What was read before a connection broke is still worth writing.
         .backlog_before_failure();
     Ok(builder.build()?)
-}
-
-/// A closed queue refuses the reader's next change, and still gives the sink its backlog.
-fn close_on_signal(consumer: Consumer<Event>) -> Result<()> {
-    // SIGHUP is left alone, because a handler for it would undo `nohup`.
-    let mut signals = Signals::new([SIGINT, SIGTERM])?;
-    thread::spawn(move || signals.forever().for_each(|_| consumer.close()));
-    Ok(())
 }

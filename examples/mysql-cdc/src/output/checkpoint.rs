@@ -1,14 +1,18 @@
 //! The checkpoint. The README describes its format, which later releases must keep reading.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
 use encoding_rs::UTF_8;
 use serde::{Deserialize, Serialize};
 
+use crate::chunks::Chunks;
 use crate::event::{Bookmark, Fingerprint, Place, Position};
 use crate::filter::Filter;
 use crate::source::Origin;
 
-const VERSION: u64 = 1;
+/// One that lists chunks has the second, so that a release which knows of none refuses it.
+const VERSIONS: [u64; 2] = [1, 2];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -35,22 +39,42 @@ pub struct Progress {
     pub fingerprint: Option<Fingerprint>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_change: Option<Place>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chunks: Option<Chunked>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chunked {
+    /// How far the binlog has been read for the chunks that are finished.
+    position: Position,
+    #[serde(flatten)]
+    pub chunks: Arc<Chunks>,
 }
 
 impl Progress {
     pub fn new(output_length: u64, bookmark: &Bookmark) -> Self {
+        let position = || bookmark.position.clone();
         Self {
             output_length,
-            position: Some(bookmark.position.clone()),
+            position: (!bookmark.is_copying()).then(position),
+            chunks: bookmark.chunks.clone().map(|chunks| Chunked {
+                position: position(),
+                chunks,
+            }),
             fingerprint: bookmark.fingerprint,
             last_change: bookmark.last_change,
         }
     }
 
-    /// Where to resume reading, once the snapshot is complete.
+    /// Where to resume reading, unless a snapshot has to start anew.
     pub fn bookmark(&self) -> Option<Bookmark> {
+        let chunked = self.chunks.as_ref();
         Some(Bookmark {
-            position: self.position.clone()?,
+            position: chunked
+                .map(|chunked| &chunked.position)
+                .or(self.position.as_ref())?
+                .clone(),
+            chunks: chunked.map(|chunked| chunked.chunks.clone()),
             fingerprint: self.fingerprint,
             last_change: self.last_change,
         })
@@ -84,21 +108,33 @@ impl Checkpoint {
         let json: serde_json::Value = serde_json::from_str(&text).context(DAMAGED)?;
         let version = json["version"].as_u64().context(DAMAGED)?;
         ensure!(
-            version == VERSION,
-            "it has version {version}, and this release reads only version {VERSION}"
+            VERSIONS.contains(&version),
+            "it has version {version}, and this release reads only versions 1 and 2"
         );
         let stored = Stored::<Self>::deserialize(json).context(DAMAGED)?;
-        ensure!(stored.crc32 == stored.checkpoint.crc32(), DAMAGED);
+        ensure!(stored.crc32 == stored.checkpoint.crc32()?, DAMAGED);
         Ok(stored.checkpoint)
     }
 
     pub fn to_json(&self) -> Result<String> {
         let stored = Stored {
-            version: VERSION,
+            version: VERSIONS[usize::from(self.progress.chunks.is_some())],
             checkpoint: self,
-            crc32: self.crc32(),
+            crc32: self.crc32()?,
         };
-        Ok(serde_json::to_string_pretty(&stored)? + "\n")
+        // A list of thousands of tables has to fit into a broker's message.
+        Ok(match self.progress.chunks {
+            Some(_) => serde_json::to_string(&stored)?,
+            None => serde_json::to_string_pretty(&stored)?,
+        } + "\n")
+    }
+
+    /// Takes the lists of a new run, and the bookmark at which that resumes, if it does.
+    pub fn restart(&mut self, filter: Filter, bookmark: Option<&Bookmark>) {
+        self.filter = filter;
+        if let Some(bookmark) = bookmark {
+            self.progress = Progress::new(self.progress.output_length, bookmark);
+        }
     }
 
     pub fn check_origin(&self, origin: &Origin) -> Result<()> {
@@ -107,7 +143,7 @@ impl Checkpoint {
         Ok(())
     }
 
-    fn crc32(&self) -> u32 {
+    fn crc32(&self) -> Result<u32> {
         let position = self.progress.position.as_ref();
         let values: [&str; _] = [
             &self.stream,
@@ -116,7 +152,11 @@ impl Checkpoint {
             &self.progress.output_length.to_string(),
             &position.map(Position::to_string).unwrap_or_default(),
         ];
-        crc32fast::hash(values.join("\n").as_bytes())
+        let mut text = values.join("\n");
+        if let Some(chunks) = &self.progress.chunks {
+            text = format!("{text}\n{}", serde_json::to_string(chunks)?);
+        }
+        Ok(crc32fast::hash(text.as_bytes()))
     }
 }
 
@@ -162,7 +202,7 @@ mod tests {
 
     #[test]
     fn an_unknown_version_is_named() {
-        assert!(refusal(r#"{"version": 2}"#).contains("it has version 2"));
+        assert!(refusal(r#"{"version": 3}"#).contains("it has version 3"));
     }
 
     #[test]

@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use change_event_queue::{Consumer, PollError};
 
 use self::checkpoint::Checkpoint;
-use crate::event::Event;
+use crate::event::{Bookmark, Event};
 use crate::filter::Filter;
 use crate::source::Origin;
 
@@ -23,8 +23,12 @@ pub trait Output {
     /// What an earlier run left, or a new checkpoint.
     fn checkpoint(&self) -> &Checkpoint;
 
+    /// Whether a run can remove what an earlier one has stored behind the checkpoint.
+    fn can_take_back(&self) -> bool;
+
     /// Gets ready for the changes that follow the checkpoint, of the tables that `filter` captures.
-    fn start(&mut self, filter: Filter) -> Result<()>;
+    /// `bookmark` is the checkpoint's, but for tables that have joined or left.
+    fn start(&mut self, filter: Filter, bookmark: Option<&Bookmark>) -> Result<()>;
 
     /// Stores batches until the queue is closed and empty, or has failed. Each is held for `delay`.
     fn run(&mut self, consumer: &Consumer<Event>, delay: Duration) -> Result<()>;
@@ -50,6 +54,9 @@ pub fn open(target: &Path, origin: &Origin) -> Result<Box<dyn Output>> {
 fn finish(checkpoint: &Checkpoint, end: PollError) -> Result<()> {
     match &checkpoint.progress.position {
         Some(position) => eprintln!("stopped at {position}"),
+        None if checkpoint.progress.chunks.is_some() => {
+            eprintln!("stopped during the snapshot, which the next run goes on with");
+        }
         None => eprintln!("stopped during the snapshot, which the next run takes anew"),
     }
     match end {

@@ -1,10 +1,16 @@
 //! The producer's side of the queue.
 //!
-//! The snapshot enqueues every row as it was at one position of the binlog, and the binlog gives
-//! every change from there on. A boundary follows the snapshot and each transaction. While the
-//! queue is full `enqueue` blocks, nothing reads the connection, and so the server waits too.
+//! A snapshot enqueues every row as it was at some position of the binlog, and the binlog gives
+//! every change from there on. A boundary follows the snapshot or each of its chunks, and each
+//! transaction. While the queue is full `enqueue` blocks, and so the reading stops.
 
 mod binlog;
+pub mod chunked;
+mod errors;
+mod follow;
+mod key;
+pub mod lists;
+mod purge;
 mod server;
 mod snapshot;
 mod sql;
@@ -14,19 +20,33 @@ mod value;
 use anyhow::Result;
 use change_event_queue::Producer;
 
+pub use self::errors::{ReadError, explain, is_lost};
 pub use self::server::{Origin, Server};
 pub use self::tls::Tls;
 use crate::event::{Bookmark, Event};
 
+pub enum Start {
+    Snapshot,
+    /// A chunked snapshot that the output does not know of yet.
+    Chunks(Bookmark),
+    Resume(Bookmark),
+}
+
 /// Reads until the connection or the queue closes.
 pub fn read(
-    mut server: Server,
-    resume: Option<Bookmark>,
+    server: &mut Server,
+    start: Start,
+    options: &chunked::Options,
     producer: &Producer<Event>,
 ) -> Result<()> {
-    let start = match resume {
-        Some(bookmark) => bookmark,
-        None => snapshot::take(&mut server, producer).map_err(server::explain)?,
+    let bookmark = match start {
+        Start::Snapshot => snapshot::take(server, producer)?,
+        Start::Chunks(bookmark) => {
+            producer.enqueue(Event::Boundary(bookmark.clone()))?;
+            bookmark
+        }
+        Start::Resume(bookmark) => bookmark,
     };
-    binlog::follow(server, start, producer).map_err(server::explain)
+    let bookmark = chunked::copy(server, bookmark, options, producer)?;
+    follow::follow(server, bookmark, None, producer).map(drop)
 }

@@ -1,15 +1,16 @@
 //! Connecting to a server that is fit to be followed.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Result, ensure};
 use mysql::prelude::Queryable;
 use mysql::{Conn, Opts, OptsBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::tls::Tls;
-use crate::event::Position;
+use crate::event::{Defaults, Position};
 use crate::filter::Filter;
 
 const REQUIRED_SETTINGS: [(&str, &str); 4] = [
@@ -25,14 +26,12 @@ const SILENCE: Duration = Duration::from_secs(60);
 /// The protocol's limit. A binlog event can exceed the server's own `max_allowed_packet`.
 const LARGEST_PACKET: usize = 1 << 30;
 
-const ER_SOURCE_FATAL_ERROR_READING_BINLOG: u16 = 1236;
-
 pub struct Server {
     pub origin: Origin,
     pub(super) conn: Conn,
     pub(super) filter: Filter,
     /// Whether `Shop` and `shop` are one database.
-    pub(super) ignores_case: bool,
+    ignores_case: bool,
     opts: Opts,
 }
 
@@ -84,6 +83,53 @@ impl Server {
         Conn::new(self.opts.clone()).context("cannot connect to the server a second time")
     }
 
+    /// The same server, on a connection of its own.
+    pub(super) fn another(&self) -> Result<Self> {
+        Ok(Self {
+            conn: self.second_connection()?,
+            origin: self.origin.clone(),
+            filter: self.filter.clone(),
+            opts: self.opts.clone(),
+            ..*self
+        })
+    }
+
+    /// One spelling for all that the server takes for the same name.
+    pub(super) fn fold_case<'n>(&self, name: &'n str) -> Cow<'n, str> {
+        if self.ignores_case {
+            name.to_lowercase().into()
+        } else {
+            name.into()
+        }
+    }
+
+    pub(super) fn has_database(&self, name: &str) -> bool {
+        self.fold_case(name) == self.fold_case(&self.origin.database)
+    }
+
+    pub(super) fn captures(&self, database: &str, table: &str) -> Result<bool> {
+        Ok(self.has_database(database) && self.filter.captures(&self.origin.database, table)?)
+    }
+
+    pub(super) fn database_defaults(&mut self) -> Result<Defaults> {
+        let found: Option<(String, String)> = self.conn.exec_first(
+            "SELECT default_character_set_name, default_collation_name FROM information_schema.schemata
+             WHERE schema_name = ?",
+            (&self.origin.database,),
+        )?;
+        let (db_charset, db_collation) = found.unzip();
+        Ok(Defaults {
+            db_charset,
+            db_collation,
+        })
+    }
+
+    /// The oldest is first.
+    pub(super) fn binlog_files(&mut self) -> Result<Vec<String>> {
+        let rows: Vec<mysql::Row> = self.conn.query("SHOW BINARY LOGS")?;
+        Ok(rows.iter().filter_map(|row| row.get(0)).collect())
+    }
+
     pub(super) fn end_of_binlog(&mut self) -> Result<Position> {
         let (conn, database) = (&mut self.conn, &self.origin.database);
         let status = conn.query_first(match conn.server_version() < (8, 2, 0) {
@@ -117,18 +163,6 @@ impl Server {
         }
         Ok(captured)
     }
-
-    /// A table that an `earlier` run left out would get changes to rows that the output lacks.
-    pub fn check_no_table_joins(&mut self, earlier: &Filter) -> Result<()> {
-        for table in self.tables()? {
-            ensure!(
-                earlier.captures(&self.origin.database, &table)?,
-                "the table lists now capture {table}, which the output has left out so far: \
-                 restore the lists, or take a new snapshot with a new --output"
-            );
-        }
-        Ok(())
-    }
 }
 
 impl fmt::Display for Origin {
@@ -158,26 +192,6 @@ fn check_settings(conn: &mut Conn) -> Result<()> {
     }
     ensure!(faults.is_empty(), "on the server, {}", faults.join("; "));
     Ok(())
-}
-
-/// Adds to a driver's error what it means for the pipeline.
-pub fn explain(error: Error) -> Error {
-    match error.downcast_ref::<mysql::Error>() {
-        Some(e) if code(e) == Some(ER_SOURCE_FATAL_ERROR_READING_BINLOG) => error.context(
-            "the server cannot send its binlog from the checkpoint on. If it was purged or \
-                 reset, those changes are gone: take a new snapshot with a new --output",
-        ),
-        Some(e) if e.is_connectivity_error() => error.context("lost the connection to the server"),
-        _ => error,
-    }
-}
-
-/// The number of the error, if it is one that the server sent.
-pub fn code(error: &mysql::Error) -> Option<u16> {
-    match error {
-        mysql::Error::MySqlError(error) => Some(error.code),
-        _ => None,
-    }
 }
 
 pub fn quote(identifier: &str) -> String {

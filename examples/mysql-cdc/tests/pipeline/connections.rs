@@ -2,7 +2,10 @@
 
 use std::env;
 
+use mysql::prelude::Queryable;
+
 use crate::support::fixture::{Fixture, socket};
+use crate::support::{replay, wait_until};
 
 fn url(db: &Fixture, user: &str, host: &str) -> String {
     let port = env::var("MYSQL_CDC_TEST_PORT").unwrap();
@@ -80,4 +83,39 @@ fn a_server_without_tls_is_used_unless_tls_is_required() {
         .fails_with("secure connection");
     copies_a_change(&mut db, &url, &[]);
     db.sql("SET GLOBAL ssl_cert = @cert; ALTER INSTANCE RELOAD TLS");
+}
+
+#[test]
+fn with_reconnect_a_restart_of_the_server_is_ridden_out() {
+    let mut db = Fixture::new("reconnected");
+    db.sql("CREATE TABLE t (n INT)");
+    let link = db.path("link");
+    std::os::unix::fs::symlink(socket(), &link).unwrap();
+    let mut process = db.start_with(&db.url("root", &link), &["--reconnect"]);
+    // To the program, this is what a server that has stopped looks like.
+    let stop = |db: &mut Fixture| {
+        std::fs::remove_file(&link).unwrap();
+        let others = "SELECT id FROM performance_schema.processlist WHERE user = 'root' AND id <> CONNECTION_ID()";
+        for id in db.conn.query::<u64, _>(others).unwrap() {
+            _ = db.conn.query_drop(format!("KILL {id}"));
+        }
+    };
+    for round in 1..=2 {
+        db.catch_up(&mut process);
+        stop(&mut db);
+        db.sql("INSERT INTO t VALUES (1)");
+        wait_until("a vain attempt", || {
+            process.log().matches("cannot connect").count() >= round
+        });
+        std::os::unix::fs::symlink(socket(), &link).unwrap();
+    }
+    db.catch_up(&mut process);
+    assert_eq!(process.gauge("QueueTotalCapacity"), 8192);
+    let known = process.log().matches("connecting again").count();
+    stop(&mut db);
+    wait_until("the loss", || {
+        process.log().matches("connecting again").count() > known
+    });
+    process.interrupt();
+    replay::assert_exact(&mut db);
 }

@@ -1,6 +1,7 @@
 //! The built program against real servers, which `test.sh` provides.
 
 mod charsets;
+mod chunks;
 mod connections;
 mod delivery;
 mod nats;
@@ -9,5 +10,6 @@ mod snapshot;
 mod statements;
 mod table_lists;
 mod values;
+mod writers;
 
 mod support;

@@ -372,3 +372,45 @@ fn tls_to_the_broker() {
     broker.run(&mut db);
     assert_eq!(ids(&broker), [0, 1]);
 }
+
+#[test]
+fn limits_that_drop_the_oldest_messages_are_warned_of_and_deny_purge_is_no_obstacle() {
+    let (mut db, broker) = setup("limited");
+    broker.create(Config {
+        max_messages: 100_000,
+        deny_purge: true,
+        ..Config::default()
+    });
+    db.sql(&insert(0..1000));
+    db.configure("max.queue.size=10");
+    let mut process = db.start_with(&db.url("root", &socket()), &["--sink-delay-ms=100"]);
+    process.wait_for("max_msgs with discard: old");
+    wait_until("some of the snapshot", || broker.last_sequence() > 0);
+    process.kill();
+    db.start().fails_with("the stream has deny_purge");
+}
+
+fn restart_with(broker: &mut Broker, db: &Fixture, configuration: &str) {
+    std::fs::write(db.path("nats.conf"), configuration).unwrap();
+    broker.stop("TERM");
+    broker.start(&["--config", db.path("nats.conf").to_str().unwrap()]);
+}
+
+#[test]
+fn a_message_that_is_too_large_for_the_file_store_is_named() {
+    let (mut db, mut broker) = setup("enormous");
+    restart_with(&mut broker, &db, "max_payload: 64MB");
+    db.sql("CREATE TABLE big (text LONGTEXT)");
+    broker.run(&mut db);
+    db.sql("INSERT INTO big VALUES (REPEAT('x', 33 << 20))");
+    db.start().fails_with("a change to big");
+}
+
+#[test]
+fn a_denied_request_is_not_taken_for_wrong_subjects() {
+    let (db, mut broker) = setup("denied");
+    let users = r#"authorization { users = [{user: u, password: p, permissions: {publish: {deny: "$JS.API.STREAM.NAMES"}}}] }"#;
+    restart_with(&mut broker, &db, &format!("{users}\nno_auth_user: u"));
+    db.start()
+        .fails_with("needs permission for $JS.API.STREAM.NAMES");
+}

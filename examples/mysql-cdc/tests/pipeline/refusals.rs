@@ -130,7 +130,7 @@ fn a_checkpoint_that_cannot_be_trusted() {
     for (text, message) in [
         (&good[..40], "out.checkpoint: it is damaged"),
         (&good.replace(r#""pos": "#, r#""pos": 1"#), "it is damaged"),
-        (r#"{"version": 2}"#, "it has version 2"),
+        (r#"{"version": 3}"#, "it has version 3"),
         (
             include_str!("../fixtures/version-1.checkpoint"),
             "it holds database shop",

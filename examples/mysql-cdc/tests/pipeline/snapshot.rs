@@ -51,6 +51,23 @@ fn grants_that_hide_tables_are_refused() {
 }
 
 #[test]
+fn a_hidden_table_cannot_join_the_list_either() {
+    let mut db = Fixture::new("hidden_later");
+    db.sql(&format!(
+        "CREATE TABLE t (n INT); CREATE TABLE u (n INT); INSERT INTO u VALUES (1);
+         CREATE USER later; GRANT {REPLICATION} TO later; GRANT SELECT ON t TO later"
+    ));
+    let url = db.url("later", &socket());
+    db.configure("poll.interval.ms=10\ntable.include.list=hidden_later.t");
+    db.catch_up(&mut db.start_with(&url, &[]));
+    db.configure("poll.interval.ms=10\ntable.include.list=hidden_later.t,hidden_later.u");
+    db.start_with(&url, &[])
+        .fails_with("table u is missing or hidden");
+    db.sql("GRANT SELECT ON u TO later");
+    db.start_with(&url, &[]).fails_with("now capture u");
+}
+
+#[test]
 fn a_grant_through_a_role_counts() {
     let mut db = Fixture::new("roles");
     db.sql(&format!(
@@ -136,7 +153,7 @@ fn writers_that_never_pause_do_not_keep_the_snapshot_out() {
     replay::assert_exact(&mut db);
 }
 
-struct StopOnDrop<'a>(&'a AtomicBool);
+pub struct StopOnDrop<'a>(pub &'a AtomicBool);
 
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {

@@ -159,3 +159,23 @@ fn a_client_in_another_character_set() {
         ["é"; 3]
     );
 }
+
+#[test]
+fn the_recipe_copes_with_triggers_time_zones_modes_and_the_databases_character_set() {
+    let mut db = Fixture::new("recipe");
+    db.sql("ALTER DATABASE COLLATE latin1_german2_ci; CREATE TABLE t (n INT); CREATE TABLE log (n INT)");
+    db.run();
+    db.sql(
+        r#"CREATE TRIGGER logs AFTER INSERT ON t FOR EACH ROW INSERT INTO log VALUES (NEW.n);
+         INSERT INTO t VALUES (1); DROP TRIGGER logs; SET time_zone = '+05:00', sql_mode = ANSI_QUOTES;
+         ALTER TABLE "t" ADD at TIMESTAMP DEFAULT '2024-01-01 00:00', ADD made DATETIME DEFAULT NOW();
+         SET time_zone = '+00:00'; CREATE TABLE words (word VARCHAR(5)); INSERT INTO words VALUES ('é');
+         ALTER TABLE words ADD code VARCHAR(9) AS (HEX(word))"#,
+    );
+    let events = db.run();
+    assert_eq!(
+        (&events[0]["acts"], &events[0]["db_charset"]),
+        (&json!("trigger"), &json!("latin1"))
+    );
+    replay::assert_exact(&mut db);
+}

@@ -11,7 +11,7 @@ use change_event_queue::Consumer;
 pub use self::lines::Lines;
 use super::checkpoint::{Checkpoint, Progress};
 use super::{Output, finish};
-use crate::event::Event;
+use crate::event::{Bookmark, Event};
 use crate::filter::Filter;
 
 impl Output for Lines {
@@ -19,8 +19,12 @@ impl Output for Lines {
         &self.checkpoint
     }
 
-    fn start(&mut self, filter: Filter) -> Result<()> {
-        self.checkpoint.filter = filter;
+    fn can_take_back(&self) -> bool {
+        true
+    }
+
+    fn start(&mut self, filter: Filter, bookmark: Option<&Bookmark>) -> Result<()> {
+        self.checkpoint.restart(filter, bookmark);
         self.save_checkpoint()?;
         self.roll_back()
     }

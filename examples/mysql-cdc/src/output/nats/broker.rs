@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail, ensure};
 use async_nats::connection::State;
 use async_nats::header::NATS_MESSAGE_ID;
-use async_nats::jetstream::context::GetStreamErrorKind;
-use async_nats::jetstream::stream::{Config, RawMessageErrorKind, Stream};
+use async_nats::jetstream::context::{GetStreamByNameErrorKind, GetStreamErrorKind};
+use async_nats::jetstream::stream::{Config, DiscardPolicy, RawMessageErrorKind, Stream};
 use async_nats::jetstream::{self, Context, ErrorCode};
 use async_nats::{ConnectOptions, ServerAddr};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -134,14 +134,47 @@ impl Broker {
     /// A stream that someone else made may listen on other subjects.
     pub async fn check_subjects(&self, database: &str) -> Result<()> {
         for subject in [None, Some("any")].map(|table| self.subject(database, table)) {
-            let listener = self.jetstream.stream_by_subject(subject).await;
+            let listener = match self.jetstream.stream_by_subject(subject).await {
+                Err(error) if error.kind() == GetStreamByNameErrorKind::NotFound => None,
+                found => Some(found.map_err(failed(
+                    "ask for its subjects, which needs permission for $JS.API.STREAM.NAMES",
+                ))?),
+            };
             ensure!(
-                listener.is_ok_and(|name| name == self.name()),
+                listener.is_some_and(|name| name == self.name()),
                 "its subjects must include {}.>",
                 self.name()
             );
         }
         Ok(())
+    }
+
+    /// A stream that drops its oldest messages drops the snapshot first.
+    pub fn warn_of_limits(&self) {
+        let config = &self.stream.cached_info().config;
+        let discards_old = config.discard == DiscardPolicy::Old;
+        let is_per_subject = discards_old || !config.discard_new_per_subject;
+        for (is_set, setting) in [
+            (
+                config.max_messages > 0 && discards_old,
+                "max_msgs with discard: old",
+            ),
+            (
+                config.max_bytes > 0 && discards_old,
+                "max_bytes with discard: old",
+            ),
+            (
+                config.max_messages_per_subject > 0 && is_per_subject,
+                "max_msgs_per_subject without discard_new_per_subject",
+            ),
+            (!config.max_age.is_zero(), "max_age"),
+        ] {
+            if is_set {
+                eprintln!(
+                    "warning: the stream has {setting}, so it may drop its oldest messages unread, the snapshot first"
+                );
+            }
+        }
     }
 
     /// Without this, a request would wait out its timeout.
@@ -179,7 +212,24 @@ impl Broker {
         Ok((state.last_sequence, author))
     }
 
+    /// Returns whether it has any messages to purge.
+    pub async fn check_can_purge(&self) -> Result<bool> {
+        let info = self
+            .stream
+            .get_info()
+            .await
+            .map_err(failed("read the stream's state"))?;
+        ensure!(
+            info.state.messages == 0 || !info.config.deny_purge,
+            Fatal("the stream has deny_purge, so its unfinished snapshot cannot be removed: delete it, or use a new --output".to_owned())
+        );
+        Ok(info.state.messages > 0)
+    }
+
     pub async fn purge(&self) -> Result<()> {
+        if !self.check_can_purge().await? {
+            return Ok(());
+        }
         let purged = self.stream.purge().await;
         purged
             .map(drop)
@@ -203,8 +253,10 @@ pub async fn get_stream(jetstream: &Context, name: &str) -> Result<Option<Stream
     }
 }
 
-pub fn message_id(stream: &str, sequence: u64) -> String {
-    format!("{MARK}{stream}.{sequence}")
+/// Each `attempt` has ids of its own. Some brokers remember the id of a message that they have
+/// refused, and would take the next attempt for a duplicate.
+pub fn message_id(stream: &str, sequence: u64, attempt: u32) -> String {
+    format!("{MARK}{stream}.{sequence}.{attempt:x}")
 }
 
 /// The client's errors display their causes themselves, so a chain would show each twice.

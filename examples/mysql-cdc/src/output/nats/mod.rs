@@ -24,7 +24,7 @@ use self::bucket::Bucket;
 use self::publish::TooLarge;
 use super::checkpoint::{Checkpoint, Progress};
 use super::{Output, finish};
-use crate::event::Event;
+use crate::event::{Bookmark, Event};
 use crate::filter::Filter;
 use crate::source::Origin;
 
@@ -53,8 +53,12 @@ impl Output for JetStream {
         &self.sink.checkpoint
     }
 
-    fn start(&mut self, filter: Filter) -> Result<()> {
-        self.runtime.block_on(self.sink.start(filter))
+    fn can_take_back(&self) -> bool {
+        false
+    }
+
+    fn start(&mut self, filter: Filter, bookmark: Option<&Bookmark>) -> Result<()> {
+        self.runtime.block_on(self.sink.start(filter, bookmark))
     }
 
     fn run(&mut self, consumer: &Consumer<Event>, delay: Duration) -> Result<()> {
@@ -136,6 +140,13 @@ impl Sink {
     ) -> Result<Progress> {
         self.broker.check_connection()?;
         let delivered = watermark.get();
+        // Only a chunk that the checkpoint announces can be read again as it was.
+        if delivered
+            .as_ref()
+            .is_some_and(|progress| progress.chunks.is_some())
+        {
+            self.save(delivered.clone()).await?;
+        }
         let stored = match self.stored.take() {
             Some(stored) => stored,
             None => self.find_end(delivered.as_ref()).await?,

@@ -32,7 +32,7 @@ pub async fn send(
             Event::Boundary(_) => None,
         });
     let mut window = VecDeque::new();
-    let mut previous_id = None;
+    let (mut previous_id, attempt) = (None, fastrand::u32(..));
     for (sequence, (index, envelope)) in (start + 1..).zip(changes) {
         if sequence <= stored {
             continue;
@@ -41,7 +41,7 @@ pub async fn send(
         envelope.write_line(stream, &mut line)?;
         let bytes = line.len();
 
-        let id = message_id(stream, sequence);
+        let id = message_id(stream, sequence, attempt);
         let mut message = PublishMessage::build()
             .payload(line.into())
             .message_id(&id)
@@ -100,6 +100,10 @@ impl Sent<'_> {
         let limit = match (error.kind(), cause.map(jetstream::Error::error_code)) {
             (PublishErrorKind::MaxPayloadExceeded, _) => "the broker's max_payload",
             (_, Some(ErrorCode::STREAM_MESSAGE_EXCEEDS_MAXIMUM)) => "the stream's max_msg_size",
+            // The broker has only its words for this, and older releases misspell them.
+            (_, Some(ErrorCode::STREAM_STORE_FAILED)) if error.to_string().contains("o large") => {
+                "what the broker's file store takes, about 32 MiB"
+            }
             _ => return Err(failed("publish")(error)),
         };
         let source = &self.envelope.source;
@@ -107,7 +111,7 @@ impl Sent<'_> {
             index: self.index,
             message: format!(
                 "a change to {} at {} is too large: its {} bytes and their headers exceed {limit}. \
-                 Raise that, or leave the table out with {EXCLUDE}",
+                 Raise that if you can, or leave the table out with {EXCLUDE}",
                 self.envelope.table().unwrap_or(&source.db),
                 source.position,
                 self.bytes,

@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use super::broker::{Address, Author, Broker};
 use super::bucket::Bucket;
 use super::{Fatal, Sink};
+use crate::event::Bookmark;
 use crate::filter::Filter;
 use crate::output::checkpoint::{Checkpoint, Progress, random_id};
 use crate::source::Origin;
@@ -35,6 +36,7 @@ impl Sink {
         };
         checkpoint.check_origin(origin)?;
         broker.check_subjects(&origin.database).await?;
+        broker.warn_of_limits();
         Ok(Self {
             broker,
             bucket,
@@ -44,9 +46,11 @@ impl Sink {
         })
     }
 
-    pub async fn start(&mut self, filter: Filter) -> Result<()> {
+    pub async fn start(&mut self, filter: Filter, bookmark: Option<&Bookmark>) -> Result<()> {
+        self.stored = None;
         let (end, author) = self.broker.end().await?;
-        if self.checkpoint.progress.position.is_none() {
+        if bookmark.is_none() {
+            self.broker.check_can_purge().await?;
             ensure!(author != Author::Stranger, FOREIGN);
             // A new id tells subscribers that what they have of an unfinished snapshot is void.
             self.checkpoint.stream = random_id();
@@ -60,9 +64,9 @@ impl Sink {
                  with the old lists catch up or fail first"
             );
         }
-        self.checkpoint.filter = filter;
+        self.checkpoint.restart(filter, bookmark);
         self.bucket.save(&self.checkpoint).await?;
-        if self.checkpoint.progress.position.is_none() {
+        if bookmark.is_none() {
             self.broker.purge().await?;
         }
         Ok(())
@@ -74,7 +78,7 @@ impl Sink {
         let (end, author) = self.broker.end().await?;
         // A run that was killed in its snapshot may have had messages under way during the purge.
         if delivered.is_none()
-            && self.checkpoint.progress.position.is_none()
+            && self.checkpoint.progress.bookmark().is_none()
             && matches!(&author, Author::Pipeline(id) if *id != self.checkpoint.stream)
         {
             self.broker.purge().await?;

@@ -4,30 +4,19 @@
 //! any old position that the new file has grown past. How the file begins gives it away.
 
 use anyhow::{Result, ensure};
-use mysql::BinlogDumpFlags;
 use mysql::binlog::EventType;
 use mysql::binlog::events::Event as Entry;
 
+use super::entries::{self, START};
 use crate::event::{Fingerprint, Position};
 use crate::source::server::Server;
 
-/// The offset of a file's first entry.
-const START: u64 = 4;
-
 /// The fingerprint of the file as far as `position`.
 pub fn at(server: &Server, position: &Position) -> Result<Fingerprint> {
-    let request =
-        super::request(&position.file, START).with_flags(BinlogDumpFlags::BINLOG_DUMP_NON_BLOCK);
     let mut fingerprint = Fingerprint::default();
-    let mut stream = server.second_connection()?.get_binlog_stream(request)?;
-    // The first entry only repeats the request.
-    stream.next().transpose()?;
-    for entry in stream {
+    for entry in entries::of_file(server, &position.file, START)? {
         let entry = entry?;
-        let header = entry.header();
-        if header.event_type() == Ok(EventType::ROTATE_EVENT)
-            || fingerprint.created != 0 && u64::from(header.log_pos()) > position.pos
-        {
+        if fingerprint.created != 0 && u64::from(entry.header().log_pos()) > position.pos {
             break;
         }
         observe(&mut fingerprint, &entry);

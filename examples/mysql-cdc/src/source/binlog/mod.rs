@@ -1,158 +1,164 @@
-//! Following the binlog from a bookmark.
+//! Reading the binlog from a bookmark, for an [`Audience`].
 
+mod entries;
 pub mod fingerprint;
+mod indirect;
 mod json;
 mod rows;
 mod statement;
 mod table_map;
+mod xa;
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use change_event_queue::Producer;
-use mysql::BinlogRequest;
-use mysql::binlog::events::{
-    Event as Entry, EventData, RowsEventData, TableMapEvent, TransactionPayloadEvent,
-};
+use mysql::BinlogStream;
+use mysql::binlog::events::{Event as Entry, EventData, QueryEvent, RowsEventData, TableMapEvent};
 use mysql::prelude::Queryable;
 
-use self::statement::{NOT_ROWS, Statement};
+pub use self::rows::{Image, Rows};
+use self::statement::Statement;
+pub use self::statement::{Ddl, Reach};
 use self::table_map::Table;
+use super::errors::Lost;
 use super::server::Server;
 use super::value;
-use crate::event::{Bookmark, Change, Event, Fingerprint, Place, Position, Snapshot, Source};
-use crate::filter::Filter;
+use crate::event::{Bookmark, Fingerprint, Position};
 
-/// Enqueues the captured changes from `start` on, until the connection or the queue closes.
-pub fn follow(server: Server, start: Bookmark, producer: &Producer<Event>) -> Result<()> {
-    let position = start.position;
-    let fingerprint = fingerprint::at(&server, &position)?;
-    fingerprint::compare(
-        start.fingerprint.unwrap_or(fingerprint),
-        fingerprint,
-        &position,
-    )?;
+/// Who is told what the captured tables' entries say.
+pub trait Audience {
+    fn rows(&mut self, server: &mut Server, at: &At, rows: Rows<'_>) -> Result<()>;
 
-    eprintln!("following the binlog from {position}");
-    // Five seconds in nanoseconds, under the old name and the new.
-    let mut conn = server.second_connection()?;
-    conn.query_drop(
-        "SET @master_heartbeat_period = 5000000000, @source_heartbeat_period = 5000000000",
-    )?;
-    let mut stream = conn.get_binlog_stream(request(&position.file, position.pos))?;
-    // The first entry repeats the request, and precedes the one that says how entries are encoded.
-    stream.next().transpose()?;
+    fn ddl(&mut self, server: &mut Server, at: &At, ddl: Ddl) -> Result<()>;
 
-    let mut reader = Reader {
-        producer,
-        scope: Scope {
-            database: server.origin.database.as_str().into(),
-            filter: server.filter.clone(),
-            ignores_case: server.ignores_case,
-        },
-        server,
-        tables: HashMap::new(),
-        position,
-        fingerprint,
-        ts_ms: 0,
-        transaction: None,
-        entries: 0,
-        delivered: start.last_change,
-    };
-    for entry in stream {
-        (reader.read(&entry?)).with_context(|| format!("at {}", reader.position))?;
-    }
-    bail!("lost the connection to the server: it ended the binlog stream")
+    /// A transaction has ended, and reading could start here.
+    fn boundary(&mut self, at: &At) -> Result<()>;
 }
 
-fn request(file: &str, pos: u64) -> BinlogRequest<'_> {
-    // Each replica of a server needs an id of its own, and people assign low ones.
-    BinlogRequest::new(fastrand::u32(1 << 31..))
-        .with_filename(file.as_bytes())
-        .with_pos(pos)
+/// Where the reader is.
+pub struct At {
+    /// The end of the current entry.
+    pub position: Position,
+    pub fingerprint: Fingerprint,
+    pub ts_ms: u64,
+    /// How many entries of rows or SQL have come since the last boundary.
+    pub entry: u64,
 }
 
-/// What is captured.
-struct Scope {
-    database: Arc<str>,
-    filter: Filter,
-    ignores_case: bool,
-}
-
-impl Scope {
-    fn has_database(&self, name: &str) -> bool {
-        name == &*self.database
-            || self.ignores_case && name.to_lowercase() == self.database.to_lowercase()
-    }
-}
-
-struct Reader<'a> {
-    producer: &'a Producer<Event>,
-    scope: Scope,
-    server: Server,
+pub struct Reader {
+    stream: BinlogStream,
+    at: At,
+    /// The end of the entry before.
+    previous: Position,
+    is_at_boundary: bool,
     /// The captured tables, by the number that entries use for them.
     tables: HashMap<u64, Table>,
-    /// The end of the current entry.
-    position: Position,
-    fingerprint: Fingerprint,
-    ts_ms: u64,
     transaction: Option<Transaction>,
-    /// How many entries of rows or SQL have come since the last boundary.
-    entries: u64,
-    /// The output already has the first transaction up to here.
-    delivered: Option<Place>,
+    prepared: xa::Prepared,
 }
 
 #[derive(Default)]
 struct Transaction {
-    xa: bool,
+    /// The id, if it is an XA transaction.
+    xa: Option<Vec<u8>>,
     has_our_rows: bool,
 }
 
-impl Reader<'_> {
-    fn read(&mut self, entry: &Entry) -> Result<()> {
-        fingerprint::observe(&mut self.fingerprint, entry);
+impl Reader {
+    pub fn open(server: &Server, start: &Bookmark) -> Result<Self> {
+        let position = start.position.clone();
+        let fingerprint = fingerprint::at(server, &position)?;
+        fingerprint::compare(
+            start.fingerprint.unwrap_or(fingerprint),
+            fingerprint,
+            &position,
+        )?;
+        // Five seconds in nanoseconds, under the old name and the new.
+        let mut conn = server.second_connection()?;
+        conn.query_drop(
+            "SET @master_heartbeat_period = 5000000000, @source_heartbeat_period = 5000000000",
+        )?;
+        Ok(Self {
+            stream: entries::stream(conn, entries::request(&position.file, position.pos))?,
+            previous: position.clone(),
+            at: At {
+                position,
+                fingerprint,
+                ts_ms: 0,
+                entry: 0,
+            },
+            is_at_boundary: true,
+            tables: HashMap::new(),
+            transaction: None,
+            prepared: xa::Prepared::default(),
+        })
+    }
+
+    /// Reads up to the first boundary from `end` on, or else for ever.
+    pub fn read(
+        &mut self,
+        server: &mut Server,
+        end: Option<&Position>,
+        audience: &mut dyn Audience,
+    ) -> Result<()> {
+        while !(self.is_at_boundary && end.is_some_and(|end| self.at.position >= *end)) {
+            let entry = self
+                .stream
+                .next()
+                .context("it ended the binlog stream")
+                .context(Lost)??;
+            self.previous.clone_from(&self.at.position);
+            let read = entries::unpack(&entry, &mut |entry| self.take(server, entry, audience));
+            read.with_context(|| format!("at {}", self.at.position))?;
+        }
+        Ok(())
+    }
+
+    fn take(
+        &mut self,
+        server: &mut Server,
+        entry: &Entry,
+        audience: &mut dyn Audience,
+    ) -> Result<()> {
+        fingerprint::observe(&mut self.at.fingerprint, entry);
         let data = match entry.read_data()? {
             None => return Ok(()),
-            Some(EventData::HeartbeatEvent) => return self.check_idle(),
+            Some(EventData::HeartbeatEvent) => return self.check_idle(server),
             Some(data) => data,
         };
         // Entries that the server makes up or compresses have no offset. The others' wrap at 4 GiB.
         if let end @ 1.. = entry.header().log_pos() {
-            self.position.pos += u64::from(end.wrapping_sub(self.position.pos as u32));
+            self.at.position.pos += u64::from(end.wrapping_sub(self.at.position.pos as u32));
+            self.is_at_boundary = false;
         }
-        self.ts_ms = u64::from(entry.header().timestamp()) * 1000;
+        self.at.ts_ms = u64::from(entry.header().timestamp()) * 1000;
 
         match data {
-            EventData::TableMapEvent(map) => self.table_map(map),
-            EventData::RowsEvent(rows) => self.rows(&rows),
-            EventData::QueryEvent(query) => self.statement(Statement::of(
-                &query,
-                &self.scope,
-                self.transaction.is_some(),
-            )?),
-            EventData::TransactionPayloadEvent(payload) => self.decompress(&payload, entry),
-            EventData::XidEvent(_) | EventData::XaPrepareLogEvent(_) => self.boundary(),
+            EventData::TableMapEvent(map) => self.table_map(server, map),
+            EventData::RowsEvent(rows) => self.rows(server, &rows, audience),
+            EventData::QueryEvent(query) => self.statement(server, &query, audience),
+            EventData::XaPrepareLogEvent(data) => {
+                let id = self.transaction.take().and_then(|open| open.xa);
+                self.prepared
+                    .extend(id.filter(|_| !xa::is_one_phase(&data)));
+                self.boundary(audience)
+            }
+            // The latter ends a new file's header. Moving on lets an idle server purge the old file.
+            EventData::XidEvent(_) | EventData::PreviousGtidsEvent(_) => self.boundary(audience),
             EventData::RotateEvent(next) => {
                 // The server makes this entry up when a file ends without naming the next.
-                if entry.header().log_pos() == 0 && next.name() != *self.position.file {
-                    fingerprint::recheck(&self.server, self.fingerprint, &self.position)?;
+                if entry.header().log_pos() == 0 && next.name() != *self.at.position.file {
+                    fingerprint::recheck(server, self.at.fingerprint, &self.at.position)?;
                 }
-                self.position.file = next.name().into();
-                self.position.pos = next.position();
-                self.fingerprint = Fingerprint::default();
+                self.at.position.file = next.name().into();
+                self.at.position.pos = next.position();
+                self.at.fingerprint = Fingerprint::default();
+                self.is_at_boundary = false;
                 self.tables.clear();
                 Ok(())
             }
-            // This ends a new file's header. Moving on lets an idle server purge the old file.
-            EventData::PreviousGtidsEvent(_) => self.boundary(),
             EventData::ExecuteLoadQueryEvent(load) => {
-                ensure!(
-                    !statement::may_change(load.status_vars(), &self.scope),
-                    NOT_ROWS
-                );
-                Ok(())
+                indirect::check(server, load.status_vars(), &load.schema(), &load.query())
             }
             EventData::IncidentEvent(_) => bail!("the server left changes out of its binlog"),
             _ => Ok(()),
@@ -160,64 +166,60 @@ impl Reader<'_> {
     }
 
     /// After a reset, the server goes on waiting at the end of the file that it deleted.
-    fn check_idle(&mut self) -> Result<()> {
-        match self.server.end_of_binlog() {
-            Ok(end) if end == self.position => Ok(()),
-            _ => fingerprint::recheck(&self.server, self.fingerprint, &self.position),
+    fn check_idle(&mut self, server: &mut Server) -> Result<()> {
+        match server.end_of_binlog() {
+            Ok(end) if end == self.at.position => Ok(()),
+            _ => fingerprint::recheck(server, self.at.fingerprint, &self.at.position),
         }
-    }
-
-    /// Reads the entries of a compressed transaction, one at a time. They have no checksums.
-    fn decompress(&mut self, payload: &TransactionPayloadEvent<'_>, outer: &Entry) -> Result<()> {
-        let mut footer = outer.footer();
-        footer.set_checksum_enabled(false);
-        let format = outer.fde().clone().with_footer(footer);
-        let mut entries = payload.decompressed()?;
-        while entries.has_data_left()? {
-            self.read(&Entry::read(&format, &mut entries)?)?;
-        }
-        Ok(())
     }
 
     /// Every statement describes its tables anew, and nearly always as before.
-    fn table_map(&mut self, map: TableMapEvent<'_>) -> Result<()> {
-        let (id, scope) = (map.table_id(), &self.scope);
+    fn table_map(&mut self, server: &Server, map: TableMapEvent<'_>) -> Result<()> {
+        let id = map.table_id();
         if self.tables.get(&id).is_some_and(|table| table.map == map) {
             return Ok(());
         }
         self.tables.remove(&id);
         let name = map.table_name();
-        if scope.has_database(&map.database_name())
-            && scope.filter.captures(&scope.database, &name)?
-        {
+        if server.captures(&map.database_name(), &name)? {
             let table = Table::new(&map).with_context(|| value::unreadable(&name))?;
             self.tables.insert(id, table);
         }
         Ok(())
     }
 
-    fn rows(&mut self, rows: &RowsEventData<'_>) -> Result<()> {
-        self.entries += 1;
+    fn rows(
+        &mut self,
+        server: &mut Server,
+        rows: &RowsEventData<'_>,
+        audience: &mut dyn Audience,
+    ) -> Result<()> {
+        self.at.entry += 1;
         let Some(table) = self.tables.get(&rows.table_id()) else {
             return Ok(());
         };
         let transaction = self.transaction.get_or_insert_default();
-        // Their rows are logged before it is known whether they commit.
-        ensure!(!transaction.xa, "XA transactions are not supported");
-        transaction.has_our_rows = true;
-
-        for (row, change) in (0..).zip(rows::changes(rows, table)) {
-            let change = change.with_context(|| value::unreadable(&table.name))?;
-            self.enqueue(change, Some(table.name.clone()), row)?;
+        if transaction.xa.is_some() && !transaction.has_our_rows {
+            xa::check_commits_at_once(server, &self.previous)?;
         }
-        Ok(())
+        transaction.has_our_rows = true;
+        audience.rows(server, &self.at, Rows::new(rows, table))
     }
 
-    fn statement(&mut self, statement: Statement) -> Result<()> {
-        self.entries += 1;
-        match statement {
-            Statement::Begin => self.transaction = Some(Transaction::default()),
-            Statement::BeginXa => self.transaction.insert(Transaction::default()).xa = true,
+    fn statement(
+        &mut self,
+        server: &mut Server,
+        query: &QueryEvent<'_>,
+        audience: &mut dyn Audience,
+    ) -> Result<()> {
+        self.at.entry += 1;
+        match Statement::of(query, server, self.transaction.is_some())? {
+            Statement::Begin(xa) => {
+                self.transaction = Some(Transaction {
+                    xa,
+                    has_our_rows: false,
+                })
+            }
             Statement::Commit => self.transaction = None,
             Statement::Rollback => ensure!(
                 !self
@@ -226,47 +228,26 @@ impl Reader<'_> {
                     .is_some_and(|open| open.has_our_rows),
                 "a rollback that involves a non-transactional table is not supported"
             ),
-            Statement::Unrelated => {}
-            Statement::Ddl(change) => {
-                // No batch holds rows from both sides of a schema change.
-                self.producer.cut();
-                self.enqueue(change, None, 0)?;
+            Statement::EndXa { id, commits } => {
+                if !self.prepared.remove(&id) && commits {
+                    xa::check_has_no_captured_rows(server, &id, &self.at.position)?;
+                }
             }
+            Statement::Unrelated => {}
+            Statement::Ddl(ddl) => audience.ddl(server, &self.at, ddl)?,
         }
         match self.transaction {
-            None => self.boundary(),
+            None => self.boundary(audience),
             Some(_) => Ok(()),
         }
     }
 
-    fn enqueue(&self, change: Change, table: Option<Arc<str>>, row: u64) -> Result<()> {
-        let entry = self.entries;
-        let place = Some(Place { entry, row });
-        if place <= self.delivered {
-            return Ok(());
-        }
-        let source = Source {
-            db: self.scope.database.clone(),
-            table,
-            position: self.position.clone(),
-            snapshot: Snapshot::False,
-            ts_ms: self.ts_ms,
-        };
-        Ok(self
-            .producer
-            .enqueue(Event::change(change, source, place))?)
-    }
-
-    fn boundary(&mut self) -> Result<()> {
+    fn boundary(&mut self, audience: &mut dyn Audience) -> Result<()> {
         self.transaction = None;
         // A replica cannot ask for an offset past 4 GiB. The next file follows at once.
-        if u32::try_from(self.position.pos).is_ok() {
-            (self.entries, self.delivered) = (0, None);
-            self.producer.enqueue(Event::Boundary(Bookmark {
-                position: self.position.clone(),
-                fingerprint: Some(self.fingerprint),
-                last_change: None,
-            }))?;
+        if u32::try_from(self.at.position.pos).is_ok() {
+            (self.at.entry, self.is_at_boundary) = (0, true);
+            audience.boundary(&self.at)?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@
 //! driver reads single values here. Its reader of whole rows works out the columns anew for each
 //! row, and leaves no way around the values that it misreads.
 
-use std::iter;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use mysql::Value;
@@ -17,47 +17,85 @@ use mysql_common::io::{ParseBuf, ReadMysqlExt};
 
 use super::json;
 use super::table_map::{Layout, Table};
-use crate::event::{Change, Op, Row};
-use crate::source::value;
+use crate::chunks::{Key, KeyColumn};
+use crate::event::Row;
+use crate::source::{key, value};
 
-type Image<'a> = Vec<BinlogValue<'a>>;
+type Values<'a> = Vec<BinlogValue<'a>>;
 
-pub fn changes<'a>(
-    rows: &'a RowsEventData<'_>,
+/// Each row before and after its change.
+pub struct Rows<'a> {
+    rows: &'a RowsEventData<'a>,
     table: &'a Table,
-) -> impl Iterator<Item = Result<Change>> {
-    let mut data = ParseBuf(rows.rows_data());
-    iter::from_fn(move || (!data.is_empty()).then(|| change(rows, table, &mut data)))
+    data: ParseBuf<'a>,
 }
 
-fn change<'a>(
-    rows: &RowsEventData<'_>,
+type Images<'a> = (Option<Image<'a>>, Option<Image<'a>>);
+
+pub struct Image<'a> {
     table: &'a Table,
-    data: &mut ParseBuf<'a>,
-) -> Result<Change> {
-    let (before, after) = (rows.columns_before_image(), rows.columns_after_image());
-    ensure!(
-        (before.iter().chain(&after)).all(|present| present.count_ones() == table.columns.len()),
-        "a row lacks columns: binlog_row_image must be FULL in every session"
-    );
-    let has_diffs = matches!(rows, RowsEventData::PartialUpdateRowsEvent(_));
-    let before = before.map(|_| image(table, false, data)).transpose()?;
-    let after = after.map(|_| image(table, has_diffs, data)).transpose()?;
-    let op = match (&before, &after) {
-        (None, _) => Op::Create,
-        (_, None) => Op::Delete,
-        _ => Op::Update,
-    };
-    let after = after
-        .map(|after| encode(table, after, before.as_ref()))
-        .transpose()?;
-    let before = before
-        .map(|before| encode(table, before, None))
-        .transpose()?;
-    Ok(Change::Row { before, after, op })
+    values: Vec<Value>,
 }
 
-fn image<'a>(table: &'a Table, has_diffs: bool, data: &mut ParseBuf<'a>) -> Result<Image<'a>> {
+impl<'a> Rows<'a> {
+    pub(super) fn new(rows: &'a RowsEventData<'a>, table: &'a Table) -> Self {
+        let data = ParseBuf(rows.rows_data());
+        Self { rows, table, data }
+    }
+
+    pub fn table(&self) -> &'a Arc<str> {
+        &self.table.name
+    }
+
+    fn images(&mut self) -> Result<Images<'a>> {
+        let Self { rows, table, data } = self;
+        let (before, after) = (rows.columns_before_image(), rows.columns_after_image());
+        ensure!(
+            (before.iter().chain(&after))
+                .all(|present| present.count_ones() == table.columns.len()),
+            "a row lacks columns: binlog_row_image must be FULL in every session"
+        );
+        let has_diffs = matches!(rows, RowsEventData::PartialUpdateRowsEvent(_));
+        let before = before.map(|_| image(table, false, data)).transpose()?;
+        let after = after.map(|_| image(table, has_diffs, data)).transpose()?;
+        let after = after
+            .map(|after| resolve(table, after, before.as_ref()))
+            .transpose()?;
+        let before = before
+            .map(|before| resolve(table, before, None))
+            .transpose()?;
+        Ok((before, after))
+    }
+}
+
+impl<'a> Iterator for Rows<'a> {
+    type Item = Result<Images<'a>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let images = (!self.data.is_empty()).then(|| self.images())?;
+        Some(images.with_context(|| value::unreadable(&self.table.name)))
+    }
+}
+
+impl Image<'_> {
+    pub fn encode(self) -> Result<Row> {
+        value::encode(&self.table.columns, self.values)
+            .with_context(|| value::unreadable(&self.table.name))
+    }
+
+    pub fn key(&self, columns: &[KeyColumn]) -> Result<Key> {
+        let part = |wanted: &KeyColumn| {
+            let mut all = self.table.columns.iter().zip(&self.values);
+            let found = all.find(|(column, _)| column.name == wanted.name);
+            let (column, value) =
+                found.with_context(|| format!("a row of {} lacks its key", self.table.name))?;
+            key::part(column, value)
+        };
+        columns.iter().map(part).collect()
+    }
+}
+
+fn image<'a>(table: &'a Table, has_diffs: bool, data: &mut ParseBuf<'a>) -> Result<Values<'a>> {
     // With `binlog_row_value_options = PARTIAL_JSON`, a bit for each JSON column comes first.
     let diffs: &[u8] = match has_diffs && data.read_lenenc_int()? & 1 == 1 {
         true => data.parse(table.map.json_column_count().div_ceil(8))?,
@@ -106,7 +144,12 @@ fn read<'a>(layout: &'a Layout, is_diff: bool, data: &mut ParseBuf<'a>) -> Resul
     Ok(BinlogValue::Value(value))
 }
 
-fn encode(table: &Table, image: Image<'_>, before: Option<&Image<'_>>) -> Result<Row> {
+/// Turns JSON documents, and changes to them, into text.
+fn resolve<'a>(
+    table: &'a Table,
+    image: Values<'_>,
+    before: Option<&Values<'_>>,
+) -> Result<Image<'a>> {
     let values = image.into_iter().enumerate().map(|(index, value)| {
         let text = match (value, before.map(|before| &before[index])) {
             (BinlogValue::Value(value), _) => return Ok(value),
@@ -119,5 +162,6 @@ fn encode(table: &Table, image: Image<'_>, before: Option<&Image<'_>>) -> Result
         let text = text.with_context(|| format!("column {}", table.columns[index].name))?;
         Ok(Value::Bytes(text.into_bytes()))
     });
-    value::encode(&table.columns, values.collect::<Result<_>>()?)
+    let values = values.collect::<Result<_>>()?;
+    Ok(Image { table, values })
 }

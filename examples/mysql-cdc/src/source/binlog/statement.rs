@@ -1,46 +1,74 @@
 //! The entries of the binlog that are SQL text rather than rows.
 
 use anyhow::{Result, ensure};
-use mysql::binlog::StatusVarKey;
-use mysql::binlog::events::{QueryEvent, StatusVarVal, StatusVars};
+use mysql::binlog::events::{QueryEvent, StatusVarVal};
 use mysql::consts::SqlMode;
 
-use super::Scope;
-use crate::event::Change;
-use crate::source::sql::{self, Kind};
+use super::indirect::{self, NOT_ROWS};
+use crate::event::{Actor, Defaults, Schema};
+use crate::source::server::Server;
+use crate::source::sql::{self, Kind, Purpose};
 use crate::source::value::Charset;
-
-pub const NOT_ROWS: &str = "a change was logged as SQL: binlog_format must be ROW in every session";
 
 /// The server logs `CREATE TABLE ... SELECT` as a definition that ends like this, and then the rows.
 const BEFORE_ROWS: &str = " START TRANSACTION";
 
 pub enum Statement {
-    Begin,
-    BeginXa,
+    /// With the id, if it is an XA transaction.
+    Begin(Option<Vec<u8>>),
+    /// The second phase of an XA transaction.
+    EndXa {
+        id: Vec<u8>,
+        commits: bool,
+    },
     Commit,
     /// Rows that are already in the binlog were undone.
     Rollback,
     /// It changes nothing that is captured.
     Unrelated,
-    Ddl(Change),
+    Ddl(Ddl),
+}
+
+pub struct Ddl {
+    pub line: Schema,
+    pub reach: Reach,
+}
+
+/// Whose definition or rows a statement may change.
+pub enum Reach {
+    Nothing,
+    /// Those of the tables that it names.
+    Tables,
+    Anything,
 }
 
 impl Statement {
-    pub fn of(query: &QueryEvent<'_>, scope: &Scope, in_transaction: bool) -> Result<Self> {
+    pub fn of(query: &QueryEvent<'_>, server: &mut Server, in_transaction: bool) -> Result<Self> {
         // The server writes transaction control in its own words, whatever the client typed.
+        let id = |sql: &[u8]| {
+            sql.splitn(3, |&byte| byte == b' ')
+                .nth(2)
+                .unwrap_or_default()
+                .to_vec()
+        };
         Ok(match query.query_raw() {
-            b"BEGIN" => Self::Begin,
+            b"BEGIN" => Self::Begin(None),
             b"COMMIT" => Self::Commit,
-            sql if sql.starts_with(b"XA START") => Self::BeginXa,
+            sql if sql.starts_with(b"XA START") => Self::Begin(Some(id(sql))),
+            sql if sql.starts_with(b"XA COMMIT") || sql.starts_with(b"XA ROLLBACK") => {
+                Self::EndXa {
+                    id: id(sql),
+                    commits: sql.starts_with(b"XA COMMIT"),
+                }
+            }
             sql if sql.starts_with(b"ROLLBACK") => Self::Rollback,
             sql if sql.starts_with(b"XA ") || sql.starts_with(b"SAVEPOINT") => Self::Unrelated,
-            _ => ddl(query, scope, in_transaction)?.map_or(Self::Unrelated, Self::Ddl),
+            _ => ddl(query, server, in_transaction)?.map_or(Self::Unrelated, Self::Ddl),
         })
     }
 }
 
-fn ddl(query: &QueryEvent<'_>, scope: &Scope, in_transaction: bool) -> Result<Option<Change>> {
+fn ddl(query: &QueryEvent<'_>, server: &mut Server, in_transaction: bool) -> Result<Option<Ddl>> {
     let session = Session::of(query);
     let charset = Charset::of(session.collation);
     let raw = query.query_raw();
@@ -51,17 +79,19 @@ fn ddl(query: &QueryEvent<'_>, scope: &Scope, in_transaction: bool) -> Result<Op
         Some(definition) => sql::decode(definition, Charset::UTF8),
         None => sql::decode(raw, *charset.as_ref().unwrap_or(&Charset::UTF8)),
     };
-    let targets = match session.backslash_escapes {
-        true => sql::targets(&text),
-        false => sql::targets(&text.replace('\\', r"\\")),
+    let escaped = match session.sql_mode & SqlMode::MODE_NO_BACKSLASH_ESCAPES.bits() {
+        0 => text.clone(),
+        _ => text.replace('\\', r"\\"),
     };
+    let targets = sql::targets(&escaped);
+    let is_placed = targets.is_some();
 
     let schema = query.schema();
     let mut tables = Vec::new();
     match targets {
         // Inside a transaction, any other statement changes rows.
         None if in_transaction && definition.is_none() => {
-            ensure!(!may_change(query.status_vars(), scope), NOT_ROWS);
+            indirect::check(server, query.status_vars(), &schema, &escaped)?;
             return Ok(None);
         }
         // A line too many is better than a lost change.
@@ -69,12 +99,12 @@ fn ddl(query: &QueryEvent<'_>, scope: &Scope, in_transaction: bool) -> Result<Op
         Some(targets) => {
             let mut is_ours = false;
             for target in targets {
-                if !scope.has_database(target.database.as_deref().unwrap_or(&schema)) {
+                if !server.has_database(target.database.as_deref().unwrap_or(&schema)) {
                     continue;
                 }
                 if target.kind == Kind::Other {
                     is_ours = true;
-                } else if scope.filter.captures(&scope.database, &target.name)? {
+                } else if server.captures(&server.origin.database, &target.name)? {
                     ensure!(target.kind != Kind::FilledTable, NOT_ROWS);
                     is_ours = true;
                     if !tables.contains(&target.name) {
@@ -90,48 +120,47 @@ fn ddl(query: &QueryEvent<'_>, scope: &Scope, in_transaction: bool) -> Result<Op
     if definition.is_none() && !raw.is_ascii() {
         charset?;
     }
-    Ok(Some(Change::Schema {
+    let (reach, acts) = match sql::purpose(&escaped) {
+        Purpose::Upkeep => (Reach::Nothing, None),
+        Purpose::Trigger => (Reach::Nothing, Some(Actor::Trigger)),
+        Purpose::Event => (Reach::Nothing, Some(Actor::Event)),
+        Purpose::Other if is_placed => (Reach::Tables, None),
+        Purpose::Other | Purpose::DropDatabase => (Reach::Anything, None),
+    };
+    let line = Schema {
         ddl: text,
         session_db: (!schema.is_empty()).then(|| schema.into_owned()),
         tables,
-    }))
-}
-
-/// For a change of rows, the server lists the databases that it used, also through triggers.
-pub fn may_change(status: &StatusVars<'_>, scope: &Scope) -> bool {
-    let listed = status.get_status_var(StatusVarKey::UpdatedDbNames);
-    match listed.as_ref().map(|names| names.get_value()) {
-        Some(Ok(StatusVarVal::UpdatedDbNames(names))) if !names.is_empty() => {
-            // The driver garbles all names but the first. Each of those lies between two zeros.
-            let mut pieces = status.0.as_bytes().split(|&byte| byte == 0);
-            scope.has_database(&names[0].as_str())
-                || names.len() > 1 && pieces.any(|piece| piece == scope.database.as_bytes())
-        }
-        // It gives up on the list when there are more than sixteen.
-        _ => true,
-    }
+        acts,
+        time_zone: session.time_zone,
+        sql_mode: session.sql_mode,
+        defaults: Defaults::default(),
+    };
+    Ok(Some(Ddl { line, reach }))
 }
 
 /// The client's settings that decide how its statement is read.
 struct Session {
     collation: u16,
-    backslash_escapes: bool,
+    sql_mode: u64,
+    time_zone: Option<String>,
 }
 
 impl Session {
     fn of(query: &QueryEvent<'_>) -> Self {
         let mut session = Self {
             collation: Charset::BINARY_COLLATION,
-            backslash_escapes: true,
+            sql_mode: 0,
+            time_zone: None,
         };
         for variable in query.status_vars().iter() {
             match variable.get_value() {
                 Ok(StatusVarVal::Charset { charset_client, .. }) => {
                     session.collation = charset_client
                 }
-                Ok(StatusVarVal::SqlMode(mode)) => {
-                    session.backslash_escapes =
-                        !mode.get().contains(SqlMode::MODE_NO_BACKSLASH_ESCAPES);
+                Ok(StatusVarVal::SqlMode(mode)) => session.sql_mode = mode.0,
+                Ok(StatusVarVal::TimeZone(zone)) => {
+                    session.time_zone = Some(zone.as_str().into_owned())
                 }
                 _ => {}
             }

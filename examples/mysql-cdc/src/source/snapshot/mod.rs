@@ -1,7 +1,7 @@
 //! Reading every table as it was at one position of the binlog.
 
-mod grants;
-mod table;
+pub mod grants;
+pub mod table;
 mod view;
 
 use anyhow::{Context, Result};
@@ -11,24 +11,32 @@ use mysql::prelude::Queryable;
 
 use self::table::Table;
 use super::server::Server;
-use super::{binlog, value};
-use crate::event::{Bookmark, Change, Event, Op, Snapshot, Source, now_ms};
+use super::{binlog, purge, value};
+use crate::event::{Bookmark, Change, Event, Op, Schema, Snapshot, Source, now_ms};
+
+/// Has values come as the binlog has them: in UTC, and in their columns' own character sets.
+pub fn prepare(server: &mut Server) -> Result<()> {
+    Ok(server.conn.query_drop(
+        "SET time_zone = '+00:00', character_set_results = NULL, sql_mode = '',
+             transaction_isolation = 'REPEATABLE-READ'",
+    )?)
+}
 
 /// Enqueues the tables' definitions and then their rows. Returns where the binlog takes over.
 pub fn take(server: &mut Server, producer: &Producer<Event>) -> Result<Bookmark> {
-    // Values come as the binlog has them: in UTC, and in their columns' own character sets.
-    server.conn.query_drop(
-        "SET time_zone = '+00:00', character_set_results = NULL, sql_mode = '',
-             transaction_isolation = 'REPEATABLE-READ'",
-    )?;
+    prepare(server)?;
     grants::check(server)?;
-    let (position, tables) = view::open(server)?;
-    let tables = table::parents_first(server, tables)?;
+    let (position, mut tables) = view::open(server)?;
+    let order = table::parents_first(server, tables.keys().cloned().collect())?;
+    let tables = Vec::from_iter(order.iter().filter_map(|name| tables.remove(name)));
     let bookmark = Bookmark {
         fingerprint: Some(binlog::fingerprint::at(server, &position)?),
         position,
         last_change: None,
+        chunks: None,
     };
+    let _watch = purge::watch(server, &bookmark.position, producer)?;
+    let defaults = server.database_defaults()?;
 
     eprintln!("taking a snapshot at {}", bookmark.position);
     let (conn, database) = (&mut server.conn, &server.origin.database);
@@ -41,11 +49,12 @@ pub fn take(server: &mut Server, producer: &Producer<Event>) -> Result<Bookmark>
         ts_ms,
     };
     for table in &tables {
-        let change = Change::Schema {
-            ddl: table.ddl.clone(),
-            session_db: Some(database.clone()),
-            tables: vec![table.name.clone()],
-        };
+        let change = Change::Schema(Schema::of_snapshot(
+            table.ddl.clone(),
+            database,
+            &table.name,
+            defaults.clone(),
+        ));
         producer.enqueue(Event::change(change, source(table), None))?;
     }
 
@@ -67,7 +76,10 @@ pub fn take(server: &mut Server, producer: &Producer<Event>) -> Result<Bookmark>
 }
 
 fn copy(conn: &mut Conn, table: &Table, source: &Source, rows: &mut Buffered<Event>) -> Result<()> {
-    for row in conn.exec_iter(&table.select, ())? {
+    for row in conn.exec_iter(
+        format!("SELECT {} FROM {}", table.selection, table.path),
+        (),
+    )? {
         let row = value::encode(&table.columns, row?.unwrap())
             .with_context(|| value::unreadable(&table.name))?;
         let change = Change::Row {

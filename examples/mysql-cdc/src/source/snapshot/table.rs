@@ -1,6 +1,6 @@
 //! What the snapshot needs to know about each table.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use mysql::Conn;
@@ -13,17 +13,15 @@ use crate::source::value::{Charset, Column};
 pub struct Table {
     pub name: String,
     pub ddl: String,
-    pub select: String,
+    /// Its quoted name, and those of all its columns.
+    pub path: String,
+    pub selection: String,
     pub columns: Vec<Column>,
 }
 
 impl Table {
     pub fn describe(conn: &mut Conn, database: &str, name: &str) -> Result<Self> {
-        let engine: Option<String> = conn.exec_first(
-            "SELECT engine FROM information_schema.tables WHERE table_schema = ? AND table_name = ?",
-            (database, name),
-        )?;
-        let engine = engine.context("it has no engine")?;
+        let engine = engine(conn, database, name)?.context("it has no engine")?;
         ensure!(
             engine == "InnoDB",
             "table {name} uses {engine}, and only InnoDB gives a consistent snapshot"
@@ -37,25 +35,41 @@ impl Table {
             (database, name),
             |name: String| quote(&name),
         )?;
-        let select = format!("SELECT {} FROM {path}", names.join(", "));
-        let columns = (conn.exec_iter(format!("{select} LIMIT 0"), ())?.columns())
-            .as_ref()
-            .iter()
-            .map(Column::of_result)
-            .collect::<Result<_>>()?;
+        let selection = names.join(", ");
+        let columns = columns(conn, &selection, &path)?;
         let created = conn.query_first(format!("SHOW CREATE TABLE {path}"))?;
         let (name, ddl): (String, Vec<u8>) = created.context("it has no definition")?;
         Ok(Self {
             name,
             ddl: sql::decode(&ddl, Charset::UTF8),
-            select,
+            path,
+            selection,
             columns,
         })
     }
 }
 
+/// Gives `None` if there is no such table.
+pub fn engine(conn: &mut Conn, database: &str, name: &str) -> Result<Option<String>> {
+    Ok(conn.exec_first(
+        "SELECT engine FROM information_schema.tables
+         WHERE table_schema = ? AND table_name = ? AND table_type = 'BASE TABLE'",
+        (database, name),
+    )?)
+}
+
+pub fn columns(conn: &mut Conn, selection: &str, path: &str) -> Result<Vec<Column>> {
+    let result = conn.exec_iter(format!("SELECT {selection} FROM {path} LIMIT 0"), ())?;
+    result
+        .columns()
+        .as_ref()
+        .iter()
+        .map(Column::of_result)
+        .collect()
+}
+
 /// Puts each table after those that its foreign keys refer to, as far as circles allow.
-pub fn parents_first(server: &mut Server, tables: Vec<Table>) -> Result<Vec<Table>> {
+pub fn parents_first(server: &mut Server, names: Vec<String>) -> Result<Vec<String>> {
     let keys: Vec<(String, String)> = server.conn.exec(
         "SELECT DISTINCT table_name, referenced_table_name FROM information_schema.key_column_usage
          WHERE table_schema = ? AND referenced_table_schema = table_schema ORDER BY 1, 2",
@@ -67,14 +81,13 @@ pub fn parents_first(server: &mut Server, tables: Vec<Table>) -> Result<Vec<Tabl
     }
 
     // This is a depth-first search. `path` leads from a table to the ancestor being looked at.
-    let names = Vec::from_iter(tables.iter().map(|table| table.name.clone()));
-    let mut unvisited = BTreeMap::from_iter(names.iter().zip(tables));
+    let mut unvisited = HashSet::<String>::from_iter(names.iter().cloned());
     let mut ordered = Vec::new();
     for name in &names {
-        let mut path = Vec::from_iter(unvisited.remove(name));
+        let mut path = Vec::from_iter(unvisited.take(name));
         while let Some(table) = path.last() {
-            match parents.get_mut(&table.name).and_then(Vec::pop) {
-                Some(parent) => path.extend(unvisited.remove(&parent)),
+            match parents.get_mut(table).and_then(Vec::pop) {
+                Some(parent) => path.extend(unvisited.take(&parent)),
                 None => ordered.extend(path.pop()),
             }
         }

@@ -4,6 +4,7 @@
 //! transactions is between the binlog and its commit, so the view has exactly those that precede
 //! the position. Other tables are not locked, and their transactions do not matter.
 
+use std::collections::BTreeMap;
 use std::thread;
 use std::time::Duration;
 
@@ -14,7 +15,8 @@ use mysql::prelude::Queryable;
 use super::grants::is_denial;
 use super::table::Table;
 use crate::event::Position;
-use crate::source::server::{Server, code, quote};
+use crate::source::errors::code;
+use crate::source::server::{Server, quote};
 use crate::source::value;
 
 const ER_NO_SUCH_TABLE: u16 = 1146;
@@ -24,8 +26,10 @@ const ER_LOCK_DEADLOCK: u16 = 1213;
 /// The longest that one attempt waits for a lock.
 const MAX_PATIENCE_S: u64 = 16;
 
+type View = (Position, BTreeMap<String, Table>);
+
 /// Leaves the server's connection in a transaction that sees the tables as of the position.
-pub fn open(server: &mut Server) -> Result<(Position, Vec<Table>)> {
+pub fn open(server: &mut Server) -> Result<View> {
     let mut locker = server.second_connection()?;
     let mut patience_s = 1;
     loop {
@@ -45,7 +49,7 @@ pub fn open(server: &mut Server) -> Result<(Position, Vec<Table>)> {
 }
 
 /// Gives `None` if a table came or went meanwhile.
-fn attempt(server: &mut Server, locker: &mut Conn) -> Result<Option<(Position, Vec<Table>)>> {
+fn attempt(server: &mut Server, locker: &mut Conn) -> Result<Option<View>> {
     let names = server.tables()?;
     lock(locker, &server.origin.database, &names)
         .context("cannot take the read lock for the snapshot")?;
@@ -62,8 +66,10 @@ fn attempt(server: &mut Server, locker: &mut Conn) -> Result<Option<(Position, V
     locker.query_drop("UNLOCK TABLES")?;
 
     let describe = |name: String| {
-        Table::describe(&mut server.conn, &server.origin.database, &name)
+        let table = Table::describe(&mut server.conn, &server.origin.database, &name);
+        table
             .with_context(|| value::unreadable(&name))
+            .map(|table| (name, table))
     };
     let tables = names.into_iter().map(describe).collect::<Result<_>>()?;
     Ok(Some((position, tables)))

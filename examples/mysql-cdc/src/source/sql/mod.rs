@@ -1,11 +1,13 @@
 //! SQL text: turning it into Unicode, and finding what it changes.
 
 mod targets;
+mod writes;
 
 use sqlparser::dialect::MySqlDialect;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-pub use self::targets::{Kind, targets};
+pub use self::targets::{Kind, Purpose, Target, purpose, targets};
+pub use self::writes::writes;
 use super::value::Charset;
 
 /// A statement may hold bytes that are not text, as in the default of a binary column. JSON cannot,

@@ -29,8 +29,38 @@ pub enum Kind {
 
 /// Gives `None` for a statement that cannot be placed.
 pub fn targets(sql: &str) -> Option<Vec<Target>> {
-    let tokens = Tokenizer::new(&MySqlDialect {}, sql).tokenize().ok()?;
-    Statement(Parser::new(&MySqlDialect {}).with_tokens(join_names(&tokens))).targets()
+    Statement::new(sql)?.targets()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// It leaves a table's definition and rows as they are.
+    Upkeep,
+    Trigger,
+    Event,
+    DropDatabase,
+    Other,
+}
+
+pub fn purpose(sql: &str) -> Purpose {
+    let words = Statement::new(sql)
+        .and_then(|mut statement| Some((statement.word()?, statement.object()?)));
+    match words
+        .as_ref()
+        .map(|(verb, object)| (verb.as_str(), object.as_str()))
+    {
+        Some(("ANALYZE" | "OPTIMIZE" | "REPAIR", _)) => Purpose::Upkeep,
+        Some(("CREATE" | "DROP", "TRIGGER")) => Purpose::Trigger,
+        Some(("CREATE" | "ALTER" | "DROP", "EVENT")) => Purpose::Event,
+        Some(("DROP", "DATABASE" | "SCHEMA")) => Purpose::DropDatabase,
+        _ => Purpose::Other,
+    }
+}
+
+pub(super) fn tokens(sql: &str) -> Option<Vec<Token>> {
+    Some(join_names(
+        &Tokenizer::new(&MySqlDialect {}, sql).tokenize().ok()?,
+    ))
 }
 
 /// The tokenizer takes parts of a name such as `e.1e` for numbers. No number matters here, so each
@@ -58,6 +88,12 @@ fn join_names(tokens: &[Token]) -> Vec<Token> {
 struct Statement<'a>(Parser<'a>);
 
 impl Statement<'_> {
+    fn new(sql: &str) -> Option<Self> {
+        Some(Self(
+            Parser::new(&MySqlDialect {}).with_tokens(tokens(sql)?),
+        ))
+    }
+
     fn targets(&mut self) -> Option<Vec<Target>> {
         match self.word()?.as_str() {
             "TRUNCATE" => {

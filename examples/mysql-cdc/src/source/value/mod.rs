@@ -106,7 +106,7 @@ impl Kind {
         })
     }
 
-    fn json(&self, value: Value) -> Result<Json> {
+    pub fn json(&self, value: Value) -> Result<Json> {
         Ok(match (self, value) {
             (_, Value::NULL) => Json::Null,
             (Self::Number, Value::Int(n)) => n.into(),

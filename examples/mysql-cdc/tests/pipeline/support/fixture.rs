@@ -90,7 +90,11 @@ impl Fixture {
 
     pub fn events(&self) -> Vec<Value> {
         let text = String::from_utf8(self.output()).unwrap();
-        let events = text.lines().map(|line| serde_json::from_str(line).unwrap());
+        // A run may be in the middle of a line.
+        let whole = text
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'));
+        let events = whole.map(|line| serde_json::from_str(line).unwrap());
         events.collect()
     }
 
@@ -101,6 +105,16 @@ impl Fixture {
         self.catch_up(&mut process);
         process.interrupt();
         self.events().split_off(known)
+    }
+
+    /// Runs the program until its checkpoint covers all output, and `is_done` holds.
+    pub fn run_until(&mut self, is_done: impl Fn(&Self) -> bool) {
+        let mut process = self.start();
+        wait_until("the output", || {
+            process.assert_running();
+            self.uncommitted_bytes() == 0 && self.checkpoint()["version"] == 1 && is_done(self)
+        });
+        process.interrupt();
     }
 
     pub fn checkpoint(&self) -> Value {

@@ -59,6 +59,15 @@ impl Process {
     }
 
     pub fn gauge(&mut self, name: &str) -> u64 {
+        self.gauge_in("streaming", name)
+    }
+
+    /// Of one that has a series for each table, this gives the first.
+    pub fn snapshot_gauge(&mut self, name: &str) -> u64 {
+        self.gauge_in("snapshot", name)
+    }
+
+    fn gauge_in(&mut self, context: &str, name: &str) -> u64 {
         self.wait_for("/metrics\n");
         let log = self.log();
         let (_, address) = log.split_once("gauges at http://").unwrap();
@@ -68,9 +77,10 @@ impl Process {
         let (mut http, mut page) = (TcpStream::connect(address).unwrap(), String::new());
         http.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
         http.read_to_string(&mut page).unwrap();
-        let series = format!(r#"debezium_metrics_{name}{{context="streaming",name=""#);
+        let series = format!(r#"debezium_metrics_{name}{{context="{context}",name=""#);
         let line = page.lines().find(|line| line.starts_with(&series)).unwrap();
-        let (_, value) = line.split_once(r#"",plugin="mysql"} "#).unwrap();
+        assert!(line.contains(r#"",plugin="mysql""#));
+        let (_, value) = line.split_once("} ").unwrap();
         value.parse().unwrap()
     }
 
@@ -117,6 +127,9 @@ impl Drop for Process {
     fn drop(&mut self) {
         _ = self.child.kill();
         _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("the program has printed:\n{}", self.log());
+        }
     }
 }
 

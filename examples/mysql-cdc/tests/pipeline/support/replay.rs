@@ -22,9 +22,17 @@ pub fn assert_replays(events: Vec<Json>, fixture: &mut Fixture, setting: &str) {
     copy.query_drop(setup).unwrap();
     copy.select_db(&format!("{original}_copy")).unwrap();
 
+    if let Some(collation) = events
+        .first()
+        .and_then(|event| event["db_collation"].as_str())
+    {
+        copy.query_drop(format!("ALTER DATABASE COLLATE {collation}"))
+            .unwrap();
+    }
     for event in events {
         match event["ddl"].as_str() {
-            Some(ddl) => copy.query_drop(ddl.replace(&format!("{original}."), "")),
+            Some(_) if !event["acts"].is_null() => Ok(()),
+            Some(ddl) => define(&mut copy, &event, &ddl.replace(&format!("{original}."), "")),
             None => apply(&mut copy, &event),
         }
         .unwrap();
@@ -34,6 +42,19 @@ pub fn assert_replays(events: Vec<Json>, fixture: &mut Fixture, setting: &str) {
     for (table, rows) in expected {
         assert!(rows == replayed[&table], "{table} differs");
     }
+}
+
+fn define(conn: &mut Conn, event: &Json, ddl: &str) -> mysql::Result<()> {
+    let (zone, mode) = (
+        event["time_zone"].as_str().unwrap_or("+00:00"),
+        &event["sql_mode"],
+    );
+    let seconds = event["source"]["ts_ms"].as_u64().unwrap() / 1000;
+    conn.query_drop(format!(
+        "SET time_zone = '{zone}', sql_mode = {mode}, timestamp = {seconds}"
+    ))?;
+    conn.query_drop(ddl)?;
+    conn.query_drop("SET time_zone = '+00:00', sql_mode = ''")
 }
 
 fn apply(conn: &mut Conn, event: &Json) -> mysql::Result<()> {
@@ -73,7 +94,9 @@ fn value(column: &str, json: &Json) -> Value {
         Json::Null => Value::NULL,
         Json::String(text) if column == "bytes" => BASE64_STANDARD.decode(text).unwrap().into(),
         Json::String(text) => text.into(),
-        number => number.as_i64().unwrap().into(),
+        number => number
+            .as_i64()
+            .map_or_else(|| number.as_u64().unwrap().into(), Value::from),
     }
 }
 

@@ -1,0 +1,140 @@
+//! Flink CDC's incremental snapshot: several split readers feed one queue, and take no lock.
+//!
+//! A reader takes the next range of keys from the [`Splitter`], reads it into memory between two
+//! positions of the binlog, and corrects it by the changes between them. It then enqueues the chunk
+//! as one run, with a boundary at its end. Chunks are read side by side, but enqueued in turn. So
+//! they never mix, and the finished ones are always the start of a table.
+//!
+//! After each round of chunks, the binlog is followed past them. So the checkpoint lists only one
+//! round's chunks, and the server needs to keep its binlog only for that long.
+
+mod emit;
+mod read;
+mod settle;
+mod split;
+mod turns;
+
+use std::num::NonZero;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use anyhow::{Result, anyhow};
+use change_event_queue::Producer;
+
+use self::emit::Emitter;
+use self::read::ChunkReader;
+use self::split::{Job, Splitter};
+use self::turns::Turns;
+use super::binlog::fingerprint;
+use super::follow::follow;
+use super::purge;
+use super::server::Server;
+use super::snapshot::{self, grants, table};
+use crate::chunks::Chunks;
+use crate::event::{Bookmark, Event};
+use crate::gauges::Scan;
+
+/// The chunks in a round.
+const ROUND: usize = 256;
+
+#[derive(Clone)]
+pub struct Options {
+    pub chunk_size: NonZero<u64>,
+    pub readers: NonZero<u16>,
+    /// Whether the output can take back half a chunk. If not, each is announced in the checkpoint.
+    pub can_take_back: bool,
+    pub scan: Arc<Scan>,
+}
+
+/// The bookmark of a snapshot that has no chunk yet.
+pub fn begin(server: &mut Server) -> Result<Bookmark> {
+    grants::check(server)?;
+    let mut names = server.tables()?;
+    let position = settle::position(server)?;
+    // One that comes or goes around that position has to be listed, so that this does not count.
+    names.extend(server.tables()?);
+    names.sort();
+    names.dedup();
+    let mut chunks = Chunks::default();
+    chunks.add(table::parents_first(server, names)?, false);
+    Ok(Bookmark {
+        fingerprint: Some(fingerprint::at(server, &position)?),
+        position,
+        last_change: None,
+        chunks: chunks.is_copying().then(|| Arc::new(chunks)),
+    })
+}
+
+/// Refuses a table that cannot be split before hours are spent on the others.
+pub fn check(server: &mut Server, chunks: &Chunks) -> Result<()> {
+    snapshot::prepare(server)?;
+    let mut waiting = chunks.tables.iter().filter(|table| table.since.is_none());
+    waiting.try_for_each(|table| split::describe(server, &table.name).map(drop))
+}
+
+/// Copies the tables that `bookmark` has unfinished, and returns where the binlog takes over.
+pub fn copy(
+    server: &mut Server,
+    mut bookmark: Bookmark,
+    options: &Options,
+    producer: &Producer<Event>,
+) -> Result<Bookmark> {
+    let Some(chunks) = bookmark.chunks.clone().filter(|chunks| chunks.is_copying()) else {
+        return Ok(bookmark);
+    };
+    eprintln!("taking a snapshot in chunks at {}", bookmark.position);
+    options
+        .scan
+        .start(server.tables()?.len(), chunks.unfinished().count());
+    if chunks.under_way.is_some() {
+        bookmark = round(server, bookmark, options, producer)?;
+    }
+    while bookmark.is_copying() {
+        let end = server.end_of_binlog()?;
+        bookmark = follow(server, bookmark, Some(&end), producer)?;
+        bookmark = round(server, bookmark, options, producer)?;
+    }
+    producer.cut();
+    Ok(bookmark)
+}
+
+fn round(
+    server: &mut Server,
+    start: Bookmark,
+    options: &Options,
+    producer: &Producer<Event>,
+) -> Result<Bookmark> {
+    let _watch = purge::watch(server, &start.position, producer)?;
+    let mut readers = Vec::new();
+    for _ in 0..options.readers.get() {
+        readers.push(ChunkReader::new(server.another()?, start.clone())?);
+    }
+    let database = server.origin.database.as_str().into();
+    let splitter = &Mutex::new(Splitter::new(server, &start, options.chunk_size));
+    let turns = Turns::new(Emitter::new(database, start, options, producer));
+    let work = |mut reader: ChunkReader| {
+        while let Some((turn, job)) = next_job(splitter) {
+            // A turn that is never taken would leave the other readers waiting.
+            let read = catch_unwind(AssertUnwindSafe(|| reader.read(job?)));
+            let read = read.unwrap_or_else(|_| Err(anyhow!("a reader has panicked")));
+            if !turns.take(turn, |emitter| emitter.emit(read?)) {
+                return;
+            }
+        }
+    };
+    thread::scope(|scope| {
+        readers
+            .into_iter()
+            .for_each(|reader| _ = scope.spawn(|| work(reader)))
+    });
+    turns.finish().map(Emitter::into_bookmark)
+}
+
+fn next_job(splitter: &Mutex<Splitter<'_>>) -> Option<(usize, Result<Job>)> {
+    splitter
+        .lock()
+        .ok()?
+        .next()
+        .filter(|&(turn, _)| turn < ROUND)
+}
