@@ -33,22 +33,51 @@ fn main() {
         ));
     }
 
-    measure("binlog to NATS", &mut db, |_| broker.checkpoint());
+    measure("binlog to NATS", ROWS, &mut db, |_| broker.checkpoint());
     drop(broker);
     let broker = Broker::behind(&mut db);
-    measure("snapshot to NATS", &mut db, |_| broker.checkpoint());
+    measure("snapshot to NATS", ROWS, &mut db, |_| broker.checkpoint());
+    drop(broker);
+    let broker = Broker::behind(&mut db);
+    db.configure("poll.interval.ms=10\nscan.incremental.snapshot.enabled=true");
+    measure("snapshot to NATS, in chunks", ROWS, &mut db, |_| {
+        broker.checkpoint()
+    });
     drop(broker);
 
     db.target = "out".to_owned();
-    measure("binlog to a file", &mut db, Fixture::checkpoint);
-    for name in ["out", "out.checkpoint"] {
-        fs::remove_file(db.path(name)).unwrap();
+    measure("binlog to a file", ROWS, &mut db, Fixture::checkpoint);
+    compare_snapshots(&mut db);
+}
+
+/// The two snapshots to a file, in turn, and then with ten times the rows.
+fn compare_snapshots(db: &mut Fixture) {
+    for (scale, rounds) in [(1, 5), (10, 1)] {
+        for _ in 1..scale {
+            db.sql(&format!(
+                "INSERT INTO orders SELECT NULL, customer, total, placed, status, note FROM orders LIMIT {ROWS}"
+            ));
+        }
+        for _ in 0..rounds {
+            for in_chunks in [false, true] {
+                for name in ["out", "out.checkpoint"] {
+                    fs::remove_file(db.path(name)).unwrap();
+                }
+                db.configure(&format!(
+                    "poll.interval.ms=10\nscan.incremental.snapshot.enabled={in_chunks}"
+                ));
+                let name = format!(
+                    "snapshot to a file, {}",
+                    if in_chunks { "in chunks" } else { "locking" }
+                );
+                measure(&name, scale * ROWS, db, Fixture::checkpoint);
+            }
+        }
     }
-    measure("snapshot to a file", &mut db, Fixture::checkpoint);
 }
 
 /// Times the program from its start until its checkpoint is at the end of the binlog.
-fn measure(name: &str, db: &mut Fixture, checkpoint: impl Fn(&Fixture) -> Value) {
+fn measure(name: &str, rows: u32, db: &mut Fixture, checkpoint: impl Fn(&Fixture) -> Value) {
     let (end, start) = (db.position(), Instant::now());
     let mut process = db.start();
     let profile = db.path("perf.data");
@@ -62,13 +91,19 @@ fn measure(name: &str, db: &mut Fixture, checkpoint: impl Fn(&Fixture) -> Value)
     });
     while checkpoint(db)["position"] != end {
         process.assert_running();
-        thread::sleep(Duration::from_millis(20));
+        thread::sleep(Duration::from_millis(5));
     }
-    let rate = f64::from(ROWS) / start.elapsed().as_secs_f64();
+    let rate = f64::from(rows) / start.elapsed().as_secs_f64();
+    let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .unwrap()
+        .trim();
     process.interrupt();
 
     let Some(mut perf) = perf else {
-        return println!("{name}: {rate:.0} changes a second");
+        return println!("{name}: {rows} changes, {rate:.0} a second, {peak} resident");
     };
     perf.wait().unwrap();
     let mut script = Command::new("perf");

@@ -1,4 +1,4 @@
-//! The checkpoint. The README describes its format, which later releases must keep reading.
+//! The checkpoint. REFERENCE.md describes its format, which later releases must keep reading.
 
 use std::sync::Arc;
 
@@ -188,6 +188,15 @@ mod tests {
         assert_eq!(checkpoint.progress.output_length, 48213);
         let position = checkpoint.progress.position.unwrap();
         assert_eq!(position.to_string(), "binlog.000007:1942");
+    }
+
+    #[test]
+    fn version_2_is_read_and_written_back_as_it_is() {
+        const VERSION_2: &str = include_str!("../../tests/fixtures/version-2.checkpoint");
+        let checkpoint = Checkpoint::parse(VERSION_2.as_bytes()).unwrap();
+        let bookmark = checkpoint.progress.bookmark().unwrap();
+        assert!(bookmark.is_copying() && bookmark.position.pos == 1942);
+        assert_eq!(checkpoint.to_json().unwrap(), VERSION_2);
     }
 
     #[test]

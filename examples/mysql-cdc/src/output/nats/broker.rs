@@ -7,7 +7,9 @@ use anyhow::{Context as _, Result, bail, ensure};
 use async_nats::connection::State;
 use async_nats::header::NATS_MESSAGE_ID;
 use async_nats::jetstream::context::{GetStreamByNameErrorKind, GetStreamErrorKind};
-use async_nats::jetstream::stream::{Config, DiscardPolicy, RawMessageErrorKind, Stream};
+use async_nats::jetstream::stream::{
+    Config, DiscardPolicy, RawMessageErrorKind, StorageType, Stream,
+};
 use async_nats::jetstream::{self, Context, ErrorCode};
 use async_nats::{ConnectOptions, ServerAddr};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -114,6 +116,10 @@ impl Broker {
 
     pub fn replicas(&self) -> usize {
         self.stream.cached_info().config.num_replicas
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.stream.cached_info().config.storage == StorageType::File
     }
 
     /// Whether the stream had no messages when it was found.

@@ -16,6 +16,9 @@ use crate::filter::EXCLUDE;
 /// The most messages that await the broker's answer. The client itself allows 5,000.
 const WINDOW: usize = 2048;
 
+/// NATS 2.9 acknowledges a larger message, and cannot read it back. This leaves room for the headers.
+const LARGEST_ON_DISK: usize = (32 << 20) - 4096;
+
 /// Publishes the changes among `events` as the messages after `start`, but for those up to `stored`.
 pub async fn send(
     broker: &Broker,
@@ -31,7 +34,7 @@ pub async fn send(
             Event::Change(envelope) => Some((index, &**envelope)),
             Event::Boundary(_) => None,
         });
-    let mut window = VecDeque::new();
+    let (mut window, mut too_large) = (VecDeque::new(), None);
     let (mut previous_id, attempt) = (None, fastrand::u32(..));
     for (sequence, (index, envelope)) in (start + 1..).zip(changes) {
         if sequence <= stored {
@@ -40,6 +43,15 @@ pub async fn send(
         let mut line = Vec::with_capacity(512);
         envelope.write_line(stream, &mut line)?;
         let bytes = line.len();
+        if bytes > LARGEST_ON_DISK && broker.is_on_disk() {
+            too_large = Some(TooLarge::error(
+                index,
+                envelope,
+                bytes,
+                "the 32 MiB of the broker's file store",
+            ));
+            break;
+        }
 
         let id = message_id(stream, sequence, attempt);
         let mut message = PublishMessage::build()
@@ -73,7 +85,7 @@ pub async fn send(
     for sent in window {
         sent.confirm().await?;
     }
-    Ok(())
+    too_large.map_or(Ok(()), Err)
 }
 
 struct Sent<'a> {
@@ -100,23 +112,14 @@ impl Sent<'_> {
         let limit = match (error.kind(), cause.map(jetstream::Error::error_code)) {
             (PublishErrorKind::MaxPayloadExceeded, _) => "the broker's max_payload",
             (_, Some(ErrorCode::STREAM_MESSAGE_EXCEEDS_MAXIMUM)) => "the stream's max_msg_size",
-            // The broker has only its words for this, and older releases misspell them.
-            (_, Some(ErrorCode::STREAM_STORE_FAILED)) if error.to_string().contains("o large") => {
-                "what the broker's file store takes, about 32 MiB"
-            }
             _ => return Err(failed("publish")(error)),
         };
-        let source = &self.envelope.source;
-        Err(Error::msg(TooLarge {
-            index: self.index,
-            message: format!(
-                "a change to {} at {} is too large: its {} bytes and their headers exceed {limit}. \
-                 Raise that if you can, or leave the table out with {EXCLUDE}",
-                self.envelope.table().unwrap_or(&source.db),
-                source.position,
-                self.bytes,
-            ),
-        }))
+        Err(TooLarge::error(
+            self.index,
+            self.envelope,
+            self.bytes,
+            limit,
+        ))
     }
 }
 
@@ -125,6 +128,19 @@ impl Sent<'_> {
 pub struct TooLarge {
     pub index: usize,
     message: String,
+}
+
+impl TooLarge {
+    fn error(index: usize, envelope: &Envelope, bytes: usize, limit: &str) -> Error {
+        let source = &envelope.source;
+        let message = format!(
+            "a change to {} at {} is too large: its {bytes} bytes and their headers exceed {limit}. \
+             Raise that if you can, or leave the table out with {EXCLUDE}",
+            envelope.table().unwrap_or(&source.db),
+            source.position,
+        );
+        Error::msg(Self { index, message })
+    }
 }
 
 impl fmt::Display for TooLarge {
