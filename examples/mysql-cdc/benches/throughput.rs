@@ -19,7 +19,7 @@ const ROWS_PER_TRANSACTION: u32 = 100;
 fn main() {
     let mut db = Fixture::new("shop");
     db.sql(
-        "CREATE TABLE orders (id SERIAL, customer INT, total DECIMAL(10, 2), placed DATETIME,
+        "CREATE TABLE orders (id SERIAL PRIMARY KEY, customer INT, total DECIMAL(10, 2), placed DATETIME,
                               status ENUM('new', 'paid'), note VARCHAR(100))",
     );
     db.run();

@@ -207,8 +207,8 @@ impl Audience for Follower<'_> {
 
 pub fn changed_while_copied(table: &str) -> String {
     format!(
-        "a statement has changed table {table} while it was being copied. Run once with it in \
-         {EXCLUDE}, and then without, with scan.newly-added-table.enabled=true; or take a new \
-         snapshot with a new --output"
+        "a statement has changed table {table} while it was being copied. Take a new snapshot \
+         with a new --output. Or run once with it, and any new name of it, in {EXCLUDE}, and then \
+         without, with scan.newly-added-table.enabled=true; if it is gone, drop it from the copy"
     )
 }

@@ -57,6 +57,8 @@ impl Server {
             .max_allowed_packet(Some(LARGEST_PACKET))
             .init(vec![
                 "SET NAMES utf8mb4",
+                // Otherwise a query would see what the first one saw, and keep its tables locked.
+                "SET autocommit = 1",
                 // A full queue stops the reading, and the server must wait as long as that takes.
                 "SET net_write_timeout = 31536000, wait_timeout = 31536000",
                 "SET sql_select_limit = 18446744073709551615, max_execution_time = 0",

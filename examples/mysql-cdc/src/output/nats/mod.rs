@@ -33,9 +33,12 @@ const RETRY_DELAY: Duration = Duration::from_millis(250);
 /// Once the queue is closed, a batch gets this many attempts, so that Ctrl-C works without a broker.
 const LAST_ATTEMPT: u32 = 3;
 
+const RESTART_RETRIES: u32 = 12;
+
 pub struct JetStream {
     runtime: Runtime,
     sink: Sink,
+    has_run: bool,
 }
 
 impl JetStream {
@@ -44,7 +47,11 @@ impl JetStream {
             .enable_all()
             .build()?;
         let sink = runtime.block_on(Sink::open(address, origin))?;
-        Ok(Self { runtime, sink })
+        Ok(Self {
+            runtime,
+            sink,
+            has_run: false,
+        })
     }
 }
 
@@ -58,10 +65,22 @@ impl Output for JetStream {
     }
 
     fn start(&mut self, filter: Filter, bookmark: Option<&Bookmark>) -> Result<()> {
-        self.runtime.block_on(self.sink.start(filter, bookmark))
+        // After MySQL has been away, the broker may be too.
+        let retries = if self.has_run { RESTART_RETRIES } else { 0 };
+        self.runtime.block_on(async {
+            for _ in 0..retries {
+                let started = self.sink.start(filter.clone(), bookmark).await;
+                if self.sink.ride_out(started)?.is_some() {
+                    return Ok(());
+                }
+                sleep(RETRY_DELAY).await;
+            }
+            self.sink.start(filter, bookmark).await
+        })
     }
 
     fn run(&mut self, consumer: &Consumer<Event>, delay: Duration) -> Result<()> {
+        self.has_run = true;
         self.runtime.block_on(self.sink.run(consumer, delay))
     }
 }

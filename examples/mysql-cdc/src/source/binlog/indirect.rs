@@ -3,7 +3,8 @@
 //! Its text names what it writes directly. It can write more through a view, a trigger, a stored
 //! function or a foreign key, so the server is asked whether there is any.
 
-use std::sync::Once;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail, ensure};
 use mysql::binlog::StatusVarKey;
@@ -60,13 +61,24 @@ pub fn check(server: &mut Server, status: &StatusVars<'_>, schema: &str, text: &
             call.name
         );
     }
-    static WARNING: Once = Once::new();
-    WARNING.call_once(|| {
-        eprintln!(
-            "warning: changes that are logged as SQL are passed if they write no captured table. \
-             Triggers and functions that the user's grants hide are not taken into account"
+    static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    for table in writes.tables {
+        let name = format!(
+            "{}.{}",
+            table.database.as_deref().unwrap_or(schema),
+            table.name
         );
-    });
+        if WARNED
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(name.clone())
+        {
+            eprintln!(
+                "warning: changes to {name} are logged as SQL, and passed. If it has triggers that \
+                 write captured tables, they go unnoticed unless the user has the grant TRIGGER"
+            );
+        }
+    }
     Ok(())
 }
 

@@ -50,7 +50,8 @@ pub struct Reader {
     at: At,
     /// The end of the entry before.
     previous: Position,
-    is_at_boundary: bool,
+    /// Whether it is between two transactions.
+    may_stop: bool,
     /// The captured tables, by the number that entries use for them.
     tables: HashMap<u64, Table>,
     transaction: Option<Transaction>,
@@ -87,7 +88,7 @@ impl Reader {
                 ts_ms: 0,
                 entry: 0,
             },
-            is_at_boundary: true,
+            may_stop: true,
             tables: HashMap::new(),
             transaction: None,
             prepared: xa::Prepared::default(),
@@ -101,7 +102,7 @@ impl Reader {
         end: Option<&Position>,
         audience: &mut dyn Audience,
     ) -> Result<()> {
-        while !(self.is_at_boundary && end.is_some_and(|end| self.at.position >= *end)) {
+        while !(self.may_stop && end.is_some_and(|end| self.at.position >= *end)) {
             let entry = self
                 .stream
                 .next()
@@ -129,7 +130,7 @@ impl Reader {
         // Entries that the server makes up or compresses have no offset. The others' wrap at 4 GiB.
         if let end @ 1.. = entry.header().log_pos() {
             self.at.position.pos += u64::from(end.wrapping_sub(self.at.position.pos as u32));
-            self.is_at_boundary = false;
+            self.may_stop = false;
         }
         self.at.ts_ms = u64::from(entry.header().timestamp()) * 1000;
 
@@ -153,7 +154,7 @@ impl Reader {
                 self.at.position.file = next.name().into();
                 self.at.position.pos = next.position();
                 self.at.fingerprint = Fingerprint::default();
-                self.is_at_boundary = false;
+                self.may_stop = false;
                 self.tables.clear();
                 Ok(())
             }
@@ -221,13 +222,17 @@ impl Reader {
                 })
             }
             Statement::Commit => self.transaction = None,
-            Statement::Rollback => ensure!(
-                !self
-                    .transaction
-                    .as_ref()
-                    .is_some_and(|open| open.has_our_rows),
-                "a rollback that involves a non-transactional table is not supported"
-            ),
+            Statement::Rollback => {
+                ensure!(
+                    !self
+                        .transaction
+                        .as_ref()
+                        .is_some_and(|open| open.has_our_rows),
+                    "a rollback that involves a non-transactional table is not supported"
+                );
+                // The binlog may end here. A boundary would renumber what checkpoints have counted.
+                self.may_stop = query.query_raw() == b"ROLLBACK";
+            }
             Statement::EndXa { id, commits } => {
                 if !self.prepared.remove(&id) && commits {
                     xa::check_has_no_captured_rows(server, &id, &self.at.position)?;
@@ -246,7 +251,7 @@ impl Reader {
         self.transaction = None;
         // A replica cannot ask for an offset past 4 GiB. The next file follows at once.
         if u32::try_from(self.at.position.pos).is_ok() {
-            (self.at.entry, self.is_at_boundary) = (0, true);
+            (self.at.entry, self.may_stop) = (0, true);
             audience.boundary(&self.at)?;
         }
         Ok(())

@@ -111,11 +111,12 @@ impl<'e> Emitter<'e> {
     fn changes(&self, read: ReadChunk) -> impl Iterator<Item = Change> + use<> {
         let subject = &read.subject;
         let mut definition = Vec::new();
-        if let (Some(defaults), Some(shape)) = (read.defaults, &subject.shape) {
+        if let Some(defaults) = read.defaults {
             let drop = subject
                 .joins
                 .then(|| format!("DROP TABLE IF EXISTS {}", quote(&subject.name)));
-            for ddl in drop.into_iter().chain([shape.table.ddl.clone()]) {
+            let create = subject.shape.as_ref().map(|shape| shape.table.ddl.clone());
+            for ddl in drop.into_iter().chain(create) {
                 let line =
                     Schema::of_snapshot(ddl, &self.database, &subject.name, defaults.clone());
                 definition.push(Change::Schema(line));

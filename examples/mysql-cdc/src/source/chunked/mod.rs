@@ -35,9 +35,6 @@ use crate::chunks::Chunks;
 use crate::event::{Bookmark, Event};
 use crate::gauges::Scan;
 
-/// The chunks in a round.
-const ROUND: usize = 256;
-
 #[derive(Clone)]
 pub struct Options {
     pub chunk_size: NonZero<u64>,
@@ -132,9 +129,5 @@ fn round(
 }
 
 fn next_job(splitter: &Mutex<Splitter<'_>>) -> Option<(usize, Result<Job>)> {
-    splitter
-        .lock()
-        .ok()?
-        .next()
-        .filter(|&(turn, _)| turn < ROUND)
+    splitter.lock().ok()?.next()
 }

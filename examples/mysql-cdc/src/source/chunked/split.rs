@@ -19,6 +19,9 @@ use crate::source::server::Server;
 use crate::source::snapshot::table::{self, Table};
 use crate::source::value::{self, Column};
 
+/// A round ends after this many chunks, or this many bytes of their keys, which the checkpoint holds.
+const ROUND: (usize, usize) = (256, 128 << 10);
+
 /// A table that is being copied.
 pub struct Subject {
     pub name: String,
@@ -62,6 +65,7 @@ pub struct Splitter<'s> {
     /// A round that starts with this has no other chunk.
     again: Option<UnderWay>,
     turn: usize,
+    key_bytes: usize,
 }
 
 impl<'s> Splitter<'s> {
@@ -78,6 +82,7 @@ impl<'s> Splitter<'s> {
             current: None,
             again: chunks.flat_map(|chunks| chunks.under_way.clone()).next(),
             turn: 0,
+            key_bytes: 0,
         }
     }
 
@@ -107,6 +112,7 @@ impl<'s> Splitter<'s> {
             (None, None) => Ok(None),
         };
         if let (Ok(Some(key)), None) = (&up_to, &again) {
+            self.key_bytes += serde_json::to_string(key).map_or(0, |text| text.len());
             self.current = Some((Arc::clone(&subject), Some(key.clone())));
         }
         let range = up_to.map(|up_to| Range { up_to, ..rest });
@@ -134,6 +140,9 @@ impl Iterator for Splitter<'_> {
     type Item = (usize, Result<Job>);
 
     fn next(&mut self) -> Option<Self::Item> {
+        if self.turn >= ROUND.0 || self.key_bytes >= ROUND.1 {
+            return None;
+        }
         let current = match self.current.take() {
             Some(current) => Ok(current),
             None => self.waiting.pop_front().map(|table| self.open(&table))?,
