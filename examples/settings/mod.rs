@@ -57,6 +57,15 @@ fn read<const N: usize>(path: &Path, keys: [&str; N]) -> Result<(Config, [Option
     let pairs = pairs(path)?;
     let words = pairs.iter().map(|(key, value)| (key, word(value)));
     let has_disk = keys.contains(&PROVIDER);
+    for (key, word) in words
+        .clone()
+        .filter(|(key, _)| has_disk && spells(key, PROVIDER))
+    {
+        if !on_disk(&word) && Config::from_properties([(key, &word)]).is_err() {
+            let known = "memory, chronicle or hybrid_chronicle";
+            return Err(format!("{key}: {word:?} is not supported: it must be {known}").into());
+        }
+    }
     let config = Config::from_properties(
         words.filter(|(key, word)| !(has_disk && spells(key, PROVIDER) && on_disk(word))),
     )?;

@@ -495,9 +495,9 @@ fn the_checkpoint_lists_only_one_rounds_chunks_and_damage_to_them_is_noticed() {
 
 #[test]
 fn a_server_without_autocommit_and_a_binlog_that_ends_in_a_rollback_are_no_obstacle() {
-    let mut db = Fixture::new("manual");
+    let mut db = Fixture::new("uncommitted");
     table_of(&mut db, "t", 600);
-    db.sql("CREATE DATABASE manual_other; CREATE TABLE manual_other.a (n INT); CREATE TABLE manual_other.m (n INT) ENGINE MyISAM");
+    db.sql("CREATE DATABASE uncommitted_other; CREATE TABLE uncommitted_other.a (n INT); CREATE TABLE uncommitted_other.m (n INT) ENGINE MyISAM");
     configure(&db, 20, SMALL_QUEUE);
     db.sql("SET GLOBAL autocommit = 0");
     let mut process = start_slowly(&db, "10");
@@ -505,12 +505,12 @@ fn a_server_without_autocommit_and_a_binlog_that_ends_in_a_rollback_are_no_obsta
     db.sql(
         "SET GLOBAL autocommit = 1; UPDATE t SET n = 1;
          SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL enforce_gtid_consistency = OFF; SET GLOBAL gtid_mode = OFF_PERMISSIVE;
-         USE manual_other; SET binlog_format = STATEMENT; BEGIN; INSERT INTO a VALUES (1); INSERT INTO m VALUES (1); ROLLBACK",
+         USE uncommitted_other; SET binlog_format = STATEMENT; BEGIN; INSERT INTO a VALUES (1); INSERT INTO m VALUES (1); ROLLBACK",
     );
     process.wait_for("following the binlog");
     db.sql(
         "SET GLOBAL enforce_gtid_consistency = ON; SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = ON;
-         SET binlog_format = ROW; USE manual; UPDATE t SET n = n + 1",
+         SET binlog_format = ROW; USE uncommitted; UPDATE t SET n = n + 1",
     );
     db.catch_up(&mut process);
     replay::assert_exact(&mut db);

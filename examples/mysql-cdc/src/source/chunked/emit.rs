@@ -79,6 +79,11 @@ impl<'e> Emitter<'e> {
         if let (0, Some(Event::Change(last))) = (remaining, self.run.last_mut()) {
             last.source.snapshot = Snapshot::Last;
         }
+        // If the binlog has not moved, there is nothing to catch up with.
+        let position = Some(&self.bookmark.position);
+        self.bookmark
+            .chunks
+            .take_if(|chunks| remaining == 0 && chunks.horizon() <= position);
         self.run.push(Event::Boundary(self.bookmark.clone()));
         // This blocks while the queue is full. A chunk that is larger than the queue goes in in pieces.
         self.producer.enqueue_batch(&mut self.run)?;
