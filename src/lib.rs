@@ -25,7 +25,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Start at [`Builder`], then see [`Producer`] and [`Consumer`]. A [`Lane`] is the fastest way in
+//! The [`manual`] has the guarantees and the recipes. In the API, start at [`Builder`], then see [`Producer`] and [`Consumer`]. A [`Lane`] is the fastest way in
 //! for single records, and [`Limits`] changes the limits at run time. For delivery from end to end
 //! there are [`Builder::acknowledged`], [`Builder::redeliver`], [`Ticket`], [`Producer::flush`] and
 //! [`Watermark`]; for sinks that fail in part, [`Batch::split_off`], [`Batch::retry_after`] and
@@ -94,11 +94,11 @@ pub use crate::state::Metrics;
 #[cfg(queue_model)]
 pub use crate::sys::model;
 
-/// The manual's code, compiled and run as doctests.
-#[cfg(all(doctest, feature = "tokio"))]
+// Its code runs as doctests, some of which need tokio.
+#[cfg(any(all(doc, not(doctest)), all(doctest, feature = "tokio")))]
+pub mod manual;
+
+#[cfg(doctest)]
 #[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/async.md")]
-#[doc = include_str!("../docs/debezium.md")]
-#[doc = include_str!("../docs/delivery.md")]
-#[doc = include_str!("../docs/tuning.md")]
-struct Manual;
+#[doc = include_str!("../docs/package.md")]
+struct Readmes;

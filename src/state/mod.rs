@@ -20,8 +20,7 @@
 //! 1. A watermark's marks.
 //! 2. The state.
 //! 3. The list of stages and one stage, in either order; or the returned batches, or the sorter,
-//!    and then one ticket's
-//!    cell; or a handle's flush cursor.
+//!    and then one ticket's cell; or a handle's flush cursor.
 //! 4. The buffer cache.
 //!
 //! A consumer pops with the state unlocked, holding the *turn* and the store's front, and then
