@@ -328,6 +328,15 @@ impl Semaphore {
         self.spare().count >= PLENTY && !self.closed && !self.has_waiters()
     }
 
+    pub(crate) fn shares_may_yet_be_taken(&mut self, admitted: u64) -> bool {
+        self.shares
+            .may_yet_be_taken(admitted, self.grants().waiters, Instant::now())
+    }
+
+    pub(crate) fn shares_version(&self) -> u8 {
+        self.shares.version()
+    }
+
     /// Lets anybody have the shares that are left.
     pub(crate) fn end_round(&mut self) {
         self.shares.end_round();

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::amount::Amount;
-use crate::sys::Instant;
+use crate::sys::{Instant, LONGEST_CALL, LONGEST_WAKE};
 
 /// A round ends after this many releases that have found nobody in line.
 const RELEASES: u32 = 16;
@@ -40,6 +40,8 @@ struct Round {
     number: u64,
     producers: u64,
     share: Amount,
+    /// How far admission had got when it was first seen to stand still, and when that was.
+    lull: Option<(u64, Instant)>,
 }
 
 pub(super) struct Shares {
@@ -51,6 +53,9 @@ pub(super) struct Shares {
     /// When the latest batch left, and whether the sink has been slow since room was last plentiful.
     last_batch: Option<Instant>,
     was_slow: bool,
+    /// So many granted tasks have been waited for in vain.
+    written_off: u64,
+    version: u8,
 }
 
 impl Shares {
@@ -61,6 +66,8 @@ impl Shares {
             releases_left: 0,
             last_batch: None,
             was_slow: false,
+            written_off: 0,
+            version: 0,
         }
     }
 
@@ -71,10 +78,17 @@ impl Shares {
             number: NEXT_ROUND.fetch_add(1, Relaxed),
             producers,
             share: room.divided_by(producers) + Amount::new(1, 1),
+            lull: None,
         });
     }
 
+    /// A number that changes when the shares grow or end.
+    pub(super) fn version(&self) -> u8 {
+        self.version
+    }
+
     pub(super) fn end_round(&mut self) {
+        self.version = self.version.wrapping_add(1);
         self.round = None;
     }
 
@@ -94,8 +108,30 @@ impl Shares {
         }
     }
 
+    /// Whether others may still come for their shares, although admission stands at `admitted`.
+    /// Of the `granted` tasks, some may never be polled again, so each is waited for once.
+    pub(super) fn may_yet_be_taken(&mut self, admitted: u64, granted: u64, now: Instant) -> bool {
+        let Some(round) = &mut self.round else {
+            return false;
+        };
+        round.lull.take_if(|(at, _)| *at != admitted);
+        let (_, since) = *round.lull.get_or_insert((admitted, now));
+        self.written_off = self.written_off.min(granted);
+        let longest = if granted > self.written_off {
+            LONGEST_WAKE
+        } else {
+            LONGEST_CALL
+        };
+        let may_come = now.saturating_duration_since(since) < longest;
+        if !may_come {
+            self.written_off = granted;
+        }
+        may_come
+    }
+
     /// Adds released room to the shares.
     pub(super) fn add(&mut self, released: Amount) {
+        self.version = self.version.wrapping_add(1);
         self.releases_left = self.releases_left.saturating_sub(1);
         match &mut self.round {
             Some(round) if self.releases_left > 0 => {
@@ -149,5 +185,42 @@ impl Shares {
             let taken = change(self.taken(round));
             TAKEN.with(|all| all[self.queue].set((round.number, taken)));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn in_a_round() -> Shares {
+        let mut shares = Shares::new();
+        for _ in 0..2 {
+            shares.start_round(Amount::new(100, 0), 2);
+        }
+        shares
+    }
+
+    #[test]
+    fn a_lull_is_timed_from_the_latest_admission() {
+        let (mut shares, start) = (in_a_round(), Instant::now());
+        assert!(shares.may_yet_be_taken(7, 0, start));
+        assert!(shares.may_yet_be_taken(8, 0, start + LONGEST_CALL));
+        assert!(!shares.may_yet_be_taken(8, 0, start + 2 * LONGEST_CALL));
+    }
+
+    #[test]
+    fn a_task_that_is_not_polled_is_waited_for_once() {
+        let (mut shares, mut now) = (in_a_round(), Instant::now());
+        let mut admitted = 0;
+        let mut waits_long_for = |granted| {
+            admitted += 1;
+            assert!(shares.may_yet_be_taken(admitted, granted, now));
+            let waits = shares.may_yet_be_taken(admitted, granted, now + LONGEST_CALL);
+            now += LONGEST_WAKE;
+            assert!(!shares.may_yet_be_taken(admitted, granted, now));
+            waits
+        };
+        let waits = [1, 1, 2, 2, 0, 1].map(&mut waits_long_for);
+        assert_eq!(waits, [true, false, true, false, false, true]);
     }
 }

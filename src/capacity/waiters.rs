@@ -153,7 +153,10 @@ impl Waiters {
             let piece = room.divided_by(room.count.div_ceil(fewest));
             // Futures may never be polled again, so all runs together leave half for the others.
             let allowed = least + (limit.divided_by(2) - self.grants.extra);
-            let grant = piece.min(allowed).min(free).max(least);
+            // The next in line must not lose its place for a crumb, so it keeps half of the room.
+            let is_followed = self.len() > 1 && (piece + least).within(free);
+            let offered = free.divided_by(if is_followed { 2 } else { 1 });
+            let grant = piece.min(allowed).min(offered).max(least);
             let heaviest = Amount::new(grant.count, grant.count * MAX_WEIGHT);
             self.grant(key, grant.min(heaviest), wakeups);
         }

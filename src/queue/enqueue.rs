@@ -53,7 +53,8 @@ pub(super) fn try_measured<T>(
 fn stand_back<T>(queue: &Queue<T>) {
     let count = || queue.budget.left().count;
     // With less room than this, the winner stops within the pause, which then costs 15%.
-    if count() > 512 {
+    // While room is being shared out, the winner would take this producer's share too.
+    if count() > 512 && !queue.budget.is_rationed() {
         queue.shared.yielder.stand_back(count);
     }
 }
@@ -152,6 +153,8 @@ struct EnqueueOp<'q, T> {
     recall: Option<Recall>,
     yields: Yields,
     patience: Patience,
+    /// The version of the shares, if it has had its own and lets the others go first.
+    deferred_to: Option<u8>,
 }
 
 impl<'q, T> EnqueueOp<'q, T> {
@@ -165,6 +168,7 @@ impl<'q, T> EnqueueOp<'q, T> {
             recall: None,
             yields,
             patience: Patience::default(),
+            deferred_to: None,
         }
     }
 
@@ -172,13 +176,14 @@ impl<'q, T> EnqueueOp<'q, T> {
         let shared = &*self.queue.shared;
         while let Some(request) = offer.request() {
             let may_wait = !self.runtime.has_passed(self.deadline);
-            if self.place.is_none() && self.yields.any_left() {
+            if self.place.is_none() && self.yields.any_left() && self.deferred_to.is_none() {
                 let Err(miss) = try_budget(self.queue, offer) else {
                     break;
                 };
-                let may_watch = may_wait && miss != Miss::Rationed;
-                if may_watch && shared.outlook.expects_room() && self.yields.spend(&shared.yielder)
-                {
+                // A thread that yielded while room is being shared out would find its share gone.
+                let is_shared = miss == Miss::Rationed || self.queue.budget.is_rationed();
+                let may_watch = may_wait && !is_shared && shared.outlook.expects_room();
+                if may_watch && self.yields.spend(&shared.yielder) {
                     continue;
                 }
             }
@@ -232,12 +237,18 @@ impl<'q, T> EnqueueOp<'q, T> {
         let room = state
             .capacity
             .acquire(request, &mut self.place, &mut state.wakeups);
+        // A waiter's share becomes free when it runs, but not for those who were waiting for that.
+        let version = state.capacity.shares_version();
+        let has_had_share = self.deferred_to.take() == Some(version);
         let room = match room.map_err(Obstacle::Refused)? {
             Room { free, .. } if !may_wait => free,
             Room {
                 fair: Some(fair), ..
-            } => fair,
-            _ if self.defers(state) => return Err(Obstacle::Busy),
+            } if !has_had_share => fair,
+            _ if self.defers(state) => {
+                self.deferred_to = Some(version);
+                return Err(Obstacle::Busy);
+            }
             Room { free, .. } => {
                 state.capacity.end_round();
                 free
@@ -267,10 +278,13 @@ impl<'q, T> EnqueueOp<'q, T> {
         true
     }
 
-    /// Whether to let others have their shares, which it does for as long as they take them.
-    fn defers(&mut self, state: &State) -> bool {
+    /// Whether to let others have their shares, which it does for as long as they take them, or
+    /// are on their way to.
+    fn defers(&mut self, state: &mut State) -> bool {
         let admitted = state.end() + state.capacity.leased().count;
-        self.patience.lasts(admitted) || state.capacity.grants().threads > 0
+        self.patience.lasts(admitted)
+            || state.capacity.grants().threads > 0
+            || state.capacity.shares_may_yet_be_taken(admitted)
     }
 
     fn give_up(&mut self, state: &mut State) {

@@ -29,7 +29,7 @@ mod yielder;
 pub(crate) use self::backoff::Backoff;
 pub(crate) use self::brief_lock::BriefLock;
 pub(crate) use self::parker::Parker;
-pub(crate) use self::yielder::{YIELDS, Yielder};
+pub(crate) use self::yielder::{LONGEST_CALL, LONGEST_WAKE, YIELDS, Yielder};
 
 /// A mutex without poisoning. None of the host program's code runs under it, so what it guards is
 /// never left half updated.

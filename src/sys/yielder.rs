@@ -16,6 +16,12 @@ use super::{AtomicU32, AtomicU64, Instant};
 /// sleep and its wake.
 pub(crate) const YIELDS: u8 = 32;
 
+/// A producer that is running gets from one call to the next within this time.
+pub(crate) const LONGEST_CALL: Duration = Duration::from_micros(50);
+
+/// A task that is woken runs within this time, which is a few time slices, even on a busy machine.
+pub(crate) const LONGEST_WAKE: Duration = Duration::from_millis(10);
+
 /// With more time than this between batches, sleeping costs a few percent at most.
 const SLOW: Duration = Duration::from_micros(250);
 

@@ -46,15 +46,20 @@ impl<'f, R> Task<'f, R> {
     /// Polls until the future is ready or asleep, so that a mere yield does not count as waiting.
     #[track_caller]
     pub fn poll(&mut self) -> Poll<R> {
-        let waker = Waker::from(Arc::clone(&self.wakes));
-        for _ in 0..1000 {
-            self.wakes.0.store(0, Relaxed);
-            let polled = self.future.as_mut().poll(&mut Context::from_waker(&waker));
+        // A producer may let a woken task go first for some milliseconds.
+        for _ in 0..1_000_000 {
+            let polled = self.poll_once();
             if polled.is_ready() || !self.is_woken() {
                 return polled;
             }
         }
         panic!("the future keeps waking itself");
+    }
+
+    pub fn poll_once(&mut self) -> Poll<R> {
+        let waker = Waker::from(Arc::clone(&self.wakes));
+        self.wakes.0.store(0, Relaxed);
+        self.future.as_mut().poll(&mut Context::from_waker(&waker))
     }
 
     /// How often it has been woken since it was last polled.

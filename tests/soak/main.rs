@@ -32,6 +32,7 @@ fn soak() {
         records += round::run(seeds.u64(..), threads, longest);
         if rounds % 8 == 0 {
             shares::run(seeds.u64(..));
+            shares::run(shares::HARD[rounds / 8 % shares::HARD.len()]);
         }
         rounds += 1;
         // The timer's thread keeps a little, and frees it in its own time.

@@ -10,6 +10,14 @@ use futures::executor::block_on;
 use crate::common::watchdog;
 use crate::flood::{Flood, is_fair, prefill, tally};
 
+/// Mixes in which one producer is much slower off the mark than another: a task on a thread of its
+/// own beside a lane, a thread beside tasks that never yield, and a lane beside runs in 16 slots.
+pub const HARD: [u64; 3] = [
+    6154803305725002156,
+    11834811961273082203,
+    3319452384788278332,
+];
+
 /// Checks that each producer gets a fifth of an equal share.
 pub fn run(seed: u64) {
     let outcome = std::panic::catch_unwind(|| watchdog(move || play(seed)));
@@ -71,5 +79,8 @@ fn play(seed: u64) {
         }
         consumer.close();
     });
-    assert!(is_fair(&counts), "{counts:?} for {floods:?}");
+    assert!(
+        is_fair(&counts),
+        "{counts:?} for {floods:?}, with {capacity} slots, batches of {batch} and {bytes} bytes"
+    );
 }

@@ -48,6 +48,10 @@ pub(crate) fn thread_number() -> usize {
 /// The models make the try that comes before the first yield. Further ones would only repeat it.
 pub(crate) const YIELDS: u8 = 1;
 
+/// The clock stands still, so a producer that defers to others gives up on them at once.
+pub(crate) const LONGEST_CALL: std::time::Duration = std::time::Duration::ZERO;
+pub(crate) const LONGEST_WAKE: std::time::Duration = std::time::Duration::ZERO;
+
 pub(crate) struct Yielder;
 
 impl Yielder {

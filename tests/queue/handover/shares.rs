@@ -243,3 +243,42 @@ fn a_sink_that_empties_the_queue_before_it_writes_leaves_shares_too() {
         assert!(is_fair(&counts), "{counts:?}");
     }
 }
+
+#[test]
+fn the_second_of_two_runs_does_not_lose_its_place_for_a_crumb() {
+    let (producer, consumer) = by_count(32, 14).build().unwrap();
+    prefill(&producer);
+    let flood = |id, length| Task::waiting(Flood::Runs(length).send_async(producer.clone(), id));
+    let mut tasks = [flood(0, 13), flood(1, 70)];
+    let mut counts = [0; 2];
+    for _ in 0..40 {
+        tally(&mut counts, &consumer.try_poll().unwrap());
+        for task in &mut tasks {
+            assert!(task.poll().is_pending());
+        }
+    }
+    assert!(counts[0] < 2 * counts[1], "{counts:?}");
+}
+
+#[test]
+fn a_task_that_is_slow_to_wake_keeps_its_share() {
+    let (producer, consumer) = by_count(512, 128).build().unwrap();
+    prefill(&producer);
+    let mut quick = Task::waiting(Flood::Lane.send_async(producer.clone(), 0));
+    let mut slow = Task::waiting(producer.enqueue_async(1));
+    // The first line in a while is not given shares.
+    consumer.try_poll().unwrap();
+    assert!(quick.poll().is_pending() && slow.poll().is_ready());
+    let mut slow = Task::waiting(producer.enqueue_async(1));
+
+    consumer.try_poll().unwrap();
+    let start = Instant::now();
+    for _ in 0..200 {
+        assert!(quick.poll_once().is_pending());
+    }
+    assert!(slow.poll().is_ready());
+    // Nor is the share gone as soon as the task has begun on it.
+    assert!(quick.poll_once().is_pending());
+    let left = producer.metrics().remaining_capacity;
+    assert!(left >= 32 || start.elapsed() >= millis(10), "{left}");
+}
