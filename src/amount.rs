@@ -143,6 +143,15 @@ mod tests {
     }
 
     #[test]
+    fn a_huge_record_is_above_every_limit_and_a_queue_of_them_overflows_nothing() {
+        assert_eq!((MAX_RECORDS, MAX_BYTES), (16_777_216, 68_719_476_736));
+        assert_eq!(
+            MAX_WEIGHT.checked_mul(MAX_RECORDS),
+            Some((1 << 61) - (1 << 24))
+        );
+    }
+
+    #[test]
     fn short_of_stops_one_before_the_limit() {
         assert_eq!(Amount::new(1, 6).short_of(LIMIT), Amount::new(2, 3));
         assert_eq!(LIMIT.short_of(LIMIT), Amount::ZERO);

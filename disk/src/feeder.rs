@@ -79,8 +79,8 @@ impl<T: 'static> Feeder<T> {
             let synced = state.log.synced;
             if self.next < synced {
                 return match state.log.segment_from(self.next) {
-                    Some(&mut segment) if segment.first <= self.next => Source::Disk(segment),
-                    later => Source::Missing(later.map_or(synced, |segment| segment.first)),
+                    Some(&mut segment) => Source::Disk(segment),
+                    None => Source::Missing(synced),
                 };
             }
             if let Some(ending) = &state.ending {

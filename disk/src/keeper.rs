@@ -137,11 +137,8 @@ impl<T> Keeper<T> {
         });
         let present = BTreeSet::from_iter(kept);
         let log = &mut self.pipeline.lock().log;
-        let before: u64 = log.aside.values().sum();
-        log.aside.retain(|first, _| present.contains(first));
-        let aside: u64 = log.aside.values().sum();
-        log.size -= before - aside;
-        if log.segments.is_empty() && aside + bytes + sizes.reserve > sizes.log {
+        log.retain_aside(&present);
+        if log.lacks_room_for_good(bytes + sizes.reserve, sizes.log) {
             return Err(self
                 .pipeline
                 .full("move the files that end in .kept out of it"));

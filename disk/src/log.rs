@@ -2,7 +2,7 @@
 //!
 //! Each record has a *number*, which counts all records that the folder has had.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::format::name::Name;
 
@@ -97,11 +97,51 @@ impl Log {
         }
     }
 
+    /// Forgets the segments that were put aside, but for those that are still `present`.
+    pub(crate) fn retain_aside(&mut self, present: &BTreeSet<u64>) {
+        self.size -= self.kept_bytes();
+        self.aside.retain(|first, _| present.contains(first));
+        self.size += self.kept_bytes();
+    }
+
+    /// Whether `bytes` do not fit under `limit`, and there is nothing left to delete.
+    pub(crate) fn lacks_room_for_good(&self, bytes: u64, limit: u64) -> bool {
+        self.segments.is_empty() && self.kept_bytes() + bytes > limit
+    }
+
     pub(crate) fn kept_bytes(&self) -> u64 {
         let unsettled = self.segments.iter().filter(|segment| segment.is_kept);
         unsettled
             .map(|segment| segment.size())
             .chain(self.aside.values().copied())
             .sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kept_segments_take_room_until_they_are_moved() {
+        let segment = |first| Segment {
+            first,
+            end: first + 1,
+            length: 90,
+            stump: 10,
+            is_kept: true,
+            is_open: false,
+        };
+        let mut log = Log {
+            segments: (0..3).map(segment).collect(),
+            size: 300,
+            ..Log::default()
+        };
+        assert!(!log.lacks_room_for_good(1, 300));
+        assert!(log.oldest_to_delete(3).is_none());
+        assert!(log.lacks_room_for_good(1, 300));
+        log.retain_aside(&[1].into());
+        assert_eq!(log.size, 100);
+        assert!(!log.lacks_room_for_good(200, 300) && log.lacks_room_for_good(201, 300));
     }
 }

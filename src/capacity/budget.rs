@@ -231,6 +231,16 @@ mod tests {
         assert_eq!(issuer.withdraw(), Amount::one(0));
         issuer.issue(Amount::ZERO, true);
         assert_eq!(budget.try_acquire(Amount::one(0)), Err(Miss::Full));
+        assert_eq!(budget.miss(Amount::one(0)), Some(Miss::Full));
+    }
+
+    #[test]
+    fn producers_see_whether_it_is_rationed() {
+        let issuer = Issuer::default();
+        for is_rationed in [true, false] {
+            issuer.show_rationed(is_rationed);
+            assert_eq!(issuer.budget().is_rationed(), is_rationed);
+        }
     }
 
     #[test]

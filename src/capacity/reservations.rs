@@ -98,3 +98,30 @@ impl Reservations {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_open_standby_passes_room_from_any_thread_to_any_other() {
+        let (mut reservations, one) = (Reservations::default(), Amount::one(5));
+        let standby = reservations.standby();
+        reservations.begin(one.times(21));
+        assert!(!standby.give(one) && !reservations.is_standby_open());
+        reservations.end(one, true);
+        assert!(reservations.is_standby_open() && standby.take(one) && !standby.take(one));
+        for _ in 0..20 {
+            assert!(std::thread::scope(|scope| scope
+                .spawn(|| standby.give(one))
+                .join()
+                .unwrap()));
+            assert!(standby.take(one));
+        }
+        reservations.end(one, true);
+        reservations.end(one, true);
+        assert_eq!(reservations.room(), one.times(21));
+        reservations.close_standby();
+        assert_eq!(reservations.room(), one.times(19));
+    }
+}

@@ -375,10 +375,12 @@ impl Semaphore {
     /// Gives up a place in line, and returns the grant that it had.
     #[inline]
     pub(crate) fn leave(&mut self, place: &mut Option<Key>, wakeups: &mut Wakeups) -> Amount {
-        match place.take() {
-            Some(key) => self.waiters.leave(key, wakeups),
-            None => Amount::ZERO,
-        }
+        let Some(key) = place.take() else {
+            return Amount::ZERO;
+        };
+        let grant = self.waiters.leave(key, wakeups);
+        self.shares.note_leaving(self.grants().waiters);
+        grant
     }
 
     /// Grants room to those at the front of the line, as far as it goes.

@@ -42,6 +42,7 @@ struct Round {
     share: Amount,
     /// How far admission had got when it was first seen to stand still, and when that was.
     lull: Option<(u64, Instant)>,
+    first_lull: Option<Instant>,
 }
 
 pub(super) struct Shares {
@@ -79,6 +80,7 @@ impl Shares {
             producers,
             share: room.divided_by(producers) + Amount::new(1, 1),
             lull: None,
+            first_lull: None,
         });
     }
 
@@ -116,17 +118,17 @@ impl Shares {
         };
         round.lull.take_if(|(at, _)| *at != admitted);
         let (_, since) = *round.lull.get_or_insert((admitted, now));
-        self.written_off = self.written_off.min(granted);
-        let longest = if granted > self.written_off {
-            LONGEST_WAKE
-        } else {
-            LONGEST_CALL
-        };
-        let may_come = now.saturating_duration_since(since) < longest;
-        if !may_come {
+        // Admissions do not restart this wait, or a trickle of records would prolong it for seconds.
+        if now.saturating_duration_since(*round.first_lull.get_or_insert(now)) >= LONGEST_WAKE {
             self.written_off = granted;
         }
-        may_come
+        granted > self.written_off || now.saturating_duration_since(since) < LONGEST_CALL
+    }
+
+    /// Notes that a waiter has left, and that only so many are still `granted`.
+    #[inline]
+    pub(super) fn note_leaving(&mut self, granted: u64) {
+        self.written_off = self.written_off.min(granted);
     }
 
     /// Adds released room to the shares.
@@ -210,17 +212,24 @@ mod tests {
 
     #[test]
     fn a_task_that_is_not_polled_is_waited_for_once() {
-        let (mut shares, mut now) = (in_a_round(), Instant::now());
-        let mut admitted = 0;
+        let (mut shares, now) = (in_a_round(), Instant::now());
         let mut waits_long_for = |granted| {
-            admitted += 1;
-            assert!(shares.may_yet_be_taken(admitted, granted, now));
-            let waits = shares.may_yet_be_taken(admitted, granted, now + LONGEST_CALL);
-            now += LONGEST_WAKE;
-            assert!(!shares.may_yet_be_taken(admitted, granted, now));
+            shares.note_leaving(granted);
+            shares.start_round(Amount::new(100, 0), 2);
+            assert!(shares.may_yet_be_taken(0, granted, now));
+            let waits = shares.may_yet_be_taken(0, granted, now + LONGEST_CALL);
+            assert!(!shares.may_yet_be_taken(0, granted, now + LONGEST_WAKE));
             waits
         };
         let waits = [1, 1, 2, 2, 0, 1].map(&mut waits_long_for);
         assert_eq!(waits, [true, false, true, false, false, true]);
+    }
+
+    #[test]
+    fn a_trickle_of_records_does_not_prolong_the_wait_for_a_task() {
+        let (mut shares, start) = (in_a_round(), Instant::now());
+        assert!(shares.may_yet_be_taken(7, 1, start));
+        assert!(shares.may_yet_be_taken(8, 1, start + LONGEST_WAKE / 2));
+        assert!(!shares.may_yet_be_taken(8, 1, start + LONGEST_WAKE));
     }
 }

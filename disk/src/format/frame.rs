@@ -123,3 +123,27 @@ impl Draft {
         &self.bytes
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_with_a_good_checksum_must_also_make_sense() {
+        let place = Place {
+            segment: 5,
+            offset: 0,
+        };
+        let parses = |first, count: u32, length: u32| {
+            let mut bytes: [u8; HEADER] = field(Draft::new().finish(place, first, false), 0);
+            bytes[12..20].copy_from_slice([count, length].map(u32::to_le_bytes).as_flattened());
+            let checksum = place.checksum(&bytes);
+            bytes[28..].copy_from_slice(&checksum);
+            Header::parse(&bytes, place).is_some()
+        };
+        let largest = (64 << 20) + 4;
+        assert!(parses(5, 1, largest) && parses((1 << 62) - 1, 1, 4));
+        assert!(!parses(4, 1, 4) && !parses(1 << 62, 1, 4));
+        assert!(!parses(5, 0, 4) && !parses(5, 1, largest + 1));
+    }
+}

@@ -3,13 +3,13 @@
 use std::io::ErrorKind;
 use std::time::Duration;
 
-use change_event_queue::Builder;
+use change_event_queue::{Builder, Consumer, Producer};
 
 use super::image::{Crash, Image};
 use super::lives::{LIMIT, Outcome, first_life, later_life};
 use super::power_cuts::{crashes, moments, recover};
 use super::stand_in::{FOLDER, StandIn};
-use crate::{Bytes, DiskBuilder};
+use crate::{Bytes, Disk, DiskBuilder};
 
 type Life = fn(&StandIn) -> Outcome;
 
@@ -78,24 +78,47 @@ fn a_disk_that_is_full_for_a_moment_fails_only_a_sync_or_a_new_folder() {
     }
 }
 
+fn open(system: &StandIn) -> (Producer<Vec<u8>>, Consumer<Vec<u8>>, Disk) {
+    let disk = DiskBuilder::new(FOLDER).max_size_in_bytes(1 << 20);
+    let codec = std::sync::Arc::new(Bytes);
+    disk.open_on(Box::new(system.clone()), Builder::new(), codec)
+        .unwrap()
+}
+
 #[test]
 fn what_a_full_disk_leaves_of_a_frame_counts_against_the_limit() {
-    let system = StandIn::default();
-    let disk = DiskBuilder::new(FOLDER).max_size_in_bytes(1 << 20);
-    let opened = disk.open_on(
-        Box::new(system.clone()),
-        Builder::new(),
-        std::sync::Arc::new(Bytes),
-    );
-    let (producer, _consumer, disk) = opened.unwrap();
-    system.lock().fault = Some(("write", 50, ErrorKind::StorageFull));
-    system.lock().is_too_full_to_shorten = true;
-    for length in [1, 20_000] {
-        producer.enqueue(vec![0; length]).unwrap();
-        producer.flush().unwrap();
+    for lengths in [[1, 20_000], [20_000, 1]] {
+        for is_too_full_to_shorten in [false, true] {
+            let system = StandIn::default();
+            let (producer, _consumer, disk) = open(&system);
+            system.lock().fault = Some(("write", 50, ErrorKind::StorageFull));
+            system.lock().is_too_full_to_shorten = is_too_full_to_shorten;
+            for length in lengths {
+                producer.enqueue(vec![0; length]).unwrap();
+                producer.flush().unwrap();
+            }
+            let failures = &["write", "shorten"][..=usize::from(is_too_full_to_shorten)];
+            assert_eq!(system.lock().failures, failures);
+            // A file that has no frame yet is emptied when it is taken over.
+            let stump = if is_too_full_to_shorten && lengths[0] == 1 {
+                20_036
+            } else {
+                0
+            };
+            let size = disk.metrics().size_in_bytes;
+            assert_eq!(size, 532 + 37 + 20_036 + stump);
+            assert!(size >= system.lock().image.size());
+        }
     }
-    assert_eq!(system.lock().failures, ["write", "shorten"]);
-    assert!(disk.metrics().size_in_bytes >= system.lock().image.size());
+}
+
+#[test]
+fn a_folder_above_that_may_not_be_synced_is_no_error_and_a_close_unlocks() {
+    let system = StandIn::default();
+    system.lock().fault = Some(("sync", 1, ErrorKind::PermissionDenied));
+    open(&system).2.close().unwrap();
+    let machine = system.lock();
+    assert!(machine.failures == ["sync"] && !machine.is_locked);
 }
 
 #[test]

@@ -1,7 +1,8 @@
-//! Tests on a stand-in for the file system. Those on real files are in `tests/`.
+//! Tests on a stand-in for the file system, and of single parts. Those on real files are in `tests/`.
 
 mod faults;
 mod image;
 mod lives;
+mod parts;
 mod power_cuts;
 mod stand_in;

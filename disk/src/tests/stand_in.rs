@@ -32,6 +32,7 @@ pub struct Machine {
     pub largest_size: u64,
     failed_syncs: BTreeSet<usize>,
     pub has_retried_a_sync: bool,
+    pub is_locked: bool,
 }
 
 impl StandIn {
@@ -242,8 +243,12 @@ impl RawFile for Handle {
     }
 
     fn try_lock(&self) -> io::Result<bool> {
-        self.system.lock().begin("lock").map(|()| true)
+        let mut machine = self.system.lock();
+        machine.begin("lock")?;
+        Ok(!std::mem::replace(&mut machine.is_locked, true))
     }
 
-    fn unlock(&self) {}
+    fn unlock(&self) {
+        self.system.lock().is_locked = false;
+    }
 }

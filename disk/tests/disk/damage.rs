@@ -4,14 +4,6 @@ use super::*;
 
 const FRAME: usize = 32 + 10 * 24;
 
-/// Three segments, of eight, eight and four frames.
-fn three_segments() -> TempDir {
-    let folder = tempdir().unwrap();
-    store(&folder, 0..200);
-    assert_eq!(files(&folder, "log").len(), 3);
-    folder
-}
-
 fn edit(path: impl AsRef<Path>, change: impl FnOnce(&mut Vec<u8>)) {
     let mut bytes = fs::read(&path).unwrap();
     change(&mut bytes);
@@ -183,6 +175,19 @@ fn a_folder_that_has_lost_its_versions_file_opens() {
 }
 
 #[test]
+fn so_does_one_that_has_only_segments_or_only_empty_files() {
+    for (extension, length, expected) in [("log", 9999, 0..10), ("kept", 5, 0..0), ("log", 0, 0..0)]
+    {
+        let (whole, folder) = (tempdir().unwrap(), tempdir().unwrap());
+        store(&whole, 0..10);
+        let segment = folder.path().join(format!("{:020}.{extension}", 0));
+        fs::copy(&files(&whole, "log")[0], &segment).unwrap();
+        edit(&segment, |bytes| bytes.truncate(length));
+        assert_eq!(backlog(open(&folder)).0, rows(expected));
+    }
+}
+
+#[test]
 fn a_record_that_the_sizer_panics_at_costs_only_itself() {
     let size =
         |row: &String| usize::from(row.ends_with("95") && std::panic::resume_unwind(Box::new(())));
@@ -201,5 +206,16 @@ fn a_record_that_the_sizer_panics_at_costs_only_itself() {
     assert_eq!(
         (metrics.damaged_records, files(&folder, "kept").len()),
         (3, 3)
+    );
+}
+
+#[test]
+fn a_new_segment_never_has_the_number_of_a_kept_one_which_it_could_replace() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join(format!("{:020}.kept", 0)), "junk").unwrap();
+    store(&folder, 0..1);
+    assert_ne!(
+        files(&folder, "log")[0].file_stem(),
+        files(&folder, "kept")[0].file_stem()
     );
 }

@@ -222,3 +222,35 @@ fn a_flush_is_not_kept_waiting_by_records_that_keep_coming() {
     let metrics = disk.metrics();
     assert!(metrics.synced_records <= 6 * metrics.syncs, "{metrics:?}");
 }
+
+#[test]
+fn dropping_the_disk_closes_the_queue_and_stores_what_was_accepted() {
+    let folder = tempdir().unwrap();
+    let (producer, _consumer, disk) = open(&folder);
+    assert!(format!("{disk:?}").contains("backlog_records: 0"));
+    producer.enqueue("one".into()).unwrap();
+    drop(disk);
+    assert!(producer.is_closed());
+    assert_eq!(backlog(open(&folder)).0, ["one"]);
+}
+
+#[test]
+fn a_short_batch_waits_its_interval_while_the_folder_has_room() {
+    let folder = tempdir().unwrap();
+    let (producer, consumer, _disk) = open(&folder);
+    let sink = std::thread::spawn(move || consumer.next_batch().unwrap().to_vec());
+    for ids in [0..3, 3..10] {
+        producer.enqueue_batch(&mut rows(ids)).unwrap();
+        producer.flush().unwrap();
+        // The keeper looks twice in this time.
+        std::thread::sleep(Duration::from_millis(250));
+    }
+    assert_eq!(sink.join().unwrap(), rows(0..10));
+}
+
+#[test]
+fn codecs_tell_the_length_that_they_write() {
+    assert_eq!(Bytes.encoded_len(&vec![0u8; 3]), 3);
+    assert_eq!(Bytes.encoded_len(&"é!".to_owned()), 3);
+    assert_eq!(Picky(|_| false).encoded_len(&"é!".to_owned()), 3);
+}

@@ -124,3 +124,25 @@ fn the_stream_of_a_full_folder_ends_before_anything_is_acknowledged() {
     let held = Result::<Vec<_>, _>::from_iter(consumer).unwrap();
     assert!(held.iter().flatten().eq(&rows(0..1000)));
 }
+
+#[test]
+fn kept_segments_that_pile_up_while_it_runs_fail_the_queue_too() {
+    let folder = tempdir().unwrap();
+    let builder = batches_of(10).sizer(|_| std::panic::resume_unwind(Box::new(())));
+    let (producer, _consumer, disk) = limited(&folder, 8 * KIB).open(builder, Bytes).unwrap();
+    assert!(producer.enqueue_batch(&mut rows(0..1000)).is_err());
+    assert!(disk.close().unwrap_err().to_string().contains(".kept"));
+}
+
+#[test]
+fn a_sink_that_leaves_a_full_folder_and_then_drops_its_batch_is_no_error() {
+    let folder = tempdir().unwrap();
+    let (producer, consumer, disk) = limited(&folder, 4 * KIB)
+        .open(batches_of(10), Bytes)
+        .unwrap();
+    fill(&producer, |_| "x".repeat(500));
+    let batch = consumer.next_batch().unwrap();
+    drop((consumer, batch));
+    until(|| producer.is_closed());
+    disk.close().unwrap();
+}

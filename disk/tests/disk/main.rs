@@ -5,6 +5,7 @@ mod ending;
 mod fixture;
 mod handles;
 mod kills;
+mod lag;
 mod limit;
 mod refusals;
 
@@ -56,6 +57,14 @@ fn store(folder: impl AsRef<Path>, ids: Range<usize>) {
         producer.flush().unwrap();
     }
     disk.close().unwrap();
+}
+
+/// Three segments, of eight, eight and four frames.
+fn three_segments() -> TempDir {
+    let folder = tempdir().unwrap();
+    store(&folder, 0..200);
+    assert_eq!(files(&folder, "log").len(), 3);
+    folder
 }
 
 fn to_the_end<T: Clone>(consumer: &Consumer<T>) -> (Vec<T>, PollError) {

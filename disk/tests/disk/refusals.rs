@@ -110,20 +110,22 @@ fn a_record_that_is_too_large_or_cannot_be_encoded_is_rejected_alone() {
     assert!(backlog(open(&folder)).0 == ["a", "b", &largest, "c"]);
 }
 
+struct Liar;
+
+impl Codec<String> for Liar {
+    fn encode(&self, record: &String, bytes: &mut Vec<u8>) -> Result<(), CodecError> {
+        Bytes.encode(record, bytes)
+    }
+    fn decode(&self, bytes: &[u8]) -> Result<String, CodecError> {
+        Bytes.decode(bytes)
+    }
+    fn encoded_len(&self, _: &String) -> usize {
+        0
+    }
+}
+
 #[test]
 fn a_codec_that_understates_lengths_breaks_neither_frames_nor_the_limit() {
-    struct Liar;
-    impl Codec<String> for Liar {
-        fn encode(&self, record: &String, bytes: &mut Vec<u8>) -> Result<(), CodecError> {
-            Bytes.encode(record, bytes)
-        }
-        fn decode(&self, bytes: &[u8]) -> Result<String, CodecError> {
-            Bytes.decode(bytes)
-        }
-        fn encoded_len(&self, _: &String) -> usize {
-            0
-        }
-    }
     let folder = tempdir().unwrap();
     let records = Vec::from_iter(rows(0..30).iter().map(|row| row.repeat(300)));
     let opened = limited(&folder, 64 * KIB)
@@ -133,4 +135,21 @@ fn a_codec_that_understates_lengths_breaks_neither_frames_nor_the_limit() {
     let (producer, consumer, disk) = opened;
     drop(producer);
     assert!(to_the_end(&consumer).0 == records && disk.close().is_ok());
+}
+
+#[test]
+fn a_frame_holds_no_more_than_the_largest_record_would() {
+    for (second, frames) in [(8190, 1), (8191, 2)] {
+        let folder = tempdir().unwrap();
+        let (producer, _consumer, disk) = limited(&folder, 64 * KIB)
+            .open(batches_of(10), Liar)
+            .unwrap();
+        let mut records = vec!["x".repeat(8190), "x".repeat(second)];
+        producer.enqueue_batch(&mut records).unwrap();
+        disk.close().unwrap();
+        assert_eq!(
+            size(&folder) as usize,
+            532 + frames * 32 + 8 + 8190 + second
+        );
+    }
 }
