@@ -30,6 +30,9 @@ mod semaphore;
 mod shares;
 mod waiters;
 
+#[cfg(test)]
+mod tests;
+
 pub(crate) use self::budget::{Budget, Miss, Word};
 pub(crate) use self::limits::{BYTES, LimitValues, RECORDS, check};
 pub(crate) use self::reservations::{PLENTY, Standby};

@@ -25,7 +25,7 @@ impl Standby {
     /// Returns whether there was that much. Permits may end on other threads than they begin on.
     #[inline]
     pub(crate) fn take(&self, room: Amount) -> bool {
-        let own = thread_number() % SHARDS;
+        let own = thread_number();
         (own..own + SHARDS).any(|index| self.change(index, |word| word.less(room)))
     }
 

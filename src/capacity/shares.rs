@@ -232,4 +232,35 @@ mod tests {
         assert!(shares.may_yet_be_taken(8, 1, start + LONGEST_WAKE / 2));
         assert!(!shares.may_yet_be_taken(8, 1, start + LONGEST_WAKE));
     }
+
+    #[test]
+    fn a_producer_that_is_alone_has_no_ration_and_another_round_has_a_new_one() {
+        let mut shares = in_a_round();
+        shares.take_ration(Amount::new(50, 0));
+        shares.start_round(Amount::new(100, 0), 2);
+        assert_eq!(shares.ration().count, 51);
+        shares.start_round(Amount::new(100, 0), 1);
+        assert!(!shares.is_rationed());
+    }
+
+    #[test]
+    fn a_round_ends_when_the_line_stays_away() {
+        let mut shares = in_a_round();
+        for _ in 0..RELEASES {
+            assert!(shares.is_rationed());
+            shares.add(Amount::ZERO);
+        }
+        assert!(!shares.is_rationed());
+    }
+
+    #[test]
+    fn a_slow_sink_is_not_idle_while_granted_producers_have_yet_to_run() {
+        for (gap, granted, lasts) in [(SLOW, 1, true), (SLOW, 0, false), (SLOW / 2, 1, false)] {
+            let (mut shares, start) = (in_a_round(), Instant::now());
+            shares.note_batch(start);
+            shares.note_batch(start + gap);
+            shares.note_idle_sink(granted);
+            assert_eq!(shares.is_rationed(), lasts);
+        }
+    }
 }

@@ -206,4 +206,17 @@ mod tests {
             assert_eq!((in_flight.prefix(), in_flight.delivered()), (6000, 4000));
         }
     }
+
+    #[test]
+    fn open_spans_are_counted_through_parts_that_skip_some_and_through_a_loss() {
+        let mut in_flight = with_batches_of_ten(9);
+        for number in [2, 7] {
+            in_flight.settle(&batch(number), false);
+        }
+        let scattered = (10..20).chain(30..40).chain([40]);
+        in_flight.settle(&Positions::listed(scattered.collect()), false);
+        assert_eq!(in_flight.open, 5);
+        in_flight.lose(45, Loss::Abandoned);
+        assert_eq!(in_flight.open, 2);
+    }
 }

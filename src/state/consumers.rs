@@ -226,3 +226,28 @@ fn wake_each(line: &mut List<Entry>, wakeups: &mut Wakeups) -> usize {
     }
     woken
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn those_who_leave_or_are_woken_no_longer_count() {
+        type Wake = fn(&mut Consumers, &mut Wakeups);
+        let ways: [(Interest, Wake); 4] = [
+            (Interest::Batch, |_, _| ()),
+            (Interest::Batch, Consumers::wake_for_batch),
+            (Interest::Batch, Consumers::wake_all),
+            (Interest::Turn, Consumers::wake_for_turn),
+        ];
+        for (interest, wake) in ways {
+            let (mut consumers, mut place, wakeups) =
+                (Consumers::default(), None, &mut Wakeups::new());
+            consumers.wait(interest, &mut place, &mut Waiter::Task(None), wakeups);
+            assert!(!consumers.is_empty() && !consumers.any_lingers());
+            wake(&mut consumers, wakeups);
+            consumers.leave(&mut place, wakeups);
+            assert!(consumers.is_empty());
+        }
+    }
+}

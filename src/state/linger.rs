@@ -136,4 +136,16 @@ mod tests {
         assert_eq!(clock.since, at(1));
         assert!(clock.next_tick(Duration::from_secs(3), at(2)) == Deadline::At(at(3)));
     }
+
+    #[test]
+    fn an_overtaken_record_is_remembered_until_it_has_surely_left() {
+        let time = Instant::now();
+        let mut clock = LingerClock::new(time);
+        clock.advance(1, Some(Observation { end: 5, time }));
+        clock.overtake();
+        clock.advance(5, Some(Observation { end: 9, time }));
+        assert!(clock.was_overtaken());
+        clock.advance(9, None);
+        assert!(!clock.was_overtaken());
+    }
 }

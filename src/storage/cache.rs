@@ -278,4 +278,42 @@ mod tests {
         assert!(held <= LEAST_BUDGET);
         assert!(cache.batches.take(4096).is_some() && cache.chunks[1].take(2).is_some());
     }
+
+    #[test]
+    fn a_shelf_counts_the_bytes_that_it_holds() {
+        let cache = BufferCache::<[u8; 3]>::new(0, 0);
+        for _ in 0..BATCHES + 5 {
+            cache.put_batch(Vec::with_capacity(16));
+            cache.put_chunk(Chunk::with_capacity(16));
+        }
+        let _taken = (cache.take_batch(16), cache.take_chunk(16));
+        assert_eq!(cache.batches.0.lock().unwrap().bytes, (BATCHES - 1) * 48);
+        let chunk = size_of::<Chunk<[u8; 3]>>() + 16 * (3 + size_of::<usize>());
+        assert_eq!(
+            cache.chunks[4].0.lock().unwrap().bytes,
+            (BATCHES + 4) * chunk
+        );
+    }
+
+    #[test]
+    fn no_more_is_freed_than_a_new_buffer_needs() {
+        let cache = BufferCache::<u8>::new(0, 0);
+        (0..16).for_each(|_| cache.put_batch(Vec::with_capacity(4096)));
+        let _taken = cache.take_batch(4096);
+        cache.make_room(3 * 4096);
+        assert_eq!(cache.batches.0.lock().unwrap().bytes, 13 * 4096);
+        cache.put_batch(Vec::with_capacity(LEAST_BUDGET + 1));
+        assert_eq!(cache.batches.0.lock().unwrap().bytes, 13 * 4096);
+    }
+
+    #[test]
+    fn a_tall_stack_of_chunks_is_dropped_without_recursion() {
+        let mut chunks = Chunks::<u8>::default();
+        (0..200_000).for_each(|_| _ = chunks.push(Chunk::with_capacity(0)));
+    }
+
+    #[test]
+    fn the_largest_chunks_have_a_shelf_and_one_above_it() {
+        assert_eq!(class(usize::MAX), CLASSES - 2);
+    }
 }

@@ -165,4 +165,9 @@ mod tests {
         assert_eq!(size((1 << 24) - 1), Some((1 << 24) - 1));
         assert_eq!(size(1 << 24), None);
     }
+
+    #[test]
+    fn a_record_is_large_beyond_a_page() {
+        assert!(!is_large::<[u8; 4096]>() && is_large::<[u8; 4097]>());
+    }
 }

@@ -76,3 +76,27 @@ impl<T> Front<T> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_that_is_undone_leaves_each_ticket_with_its_record() {
+        let mut front = Front {
+            records: vec![(); 3],
+            sizes: vec![0; 3],
+            ..Front::default()
+        };
+        front.popped.tickets.push((1, Default::default()));
+        front.undo();
+        let has_ticket = |entry: &Entry<()>| matches!(entry, Entry::Boxed(_));
+        assert!(
+            front
+                .entries
+                .iter()
+                .map(has_ticket)
+                .eq([false, true, false])
+        );
+    }
+}

@@ -60,3 +60,17 @@ impl Patience {
         self.retries <= YIELDS
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patience_starts_again_when_the_others_get_on() {
+        let mut patience = Patience::default();
+        for progress in [7, 8] {
+            let retries = (0..1000).take_while(|_| patience.lasts(progress)).count();
+            assert_eq!(retries, usize::from(YIELDS));
+        }
+    }
+}

@@ -221,3 +221,26 @@ fn a_bad_nested_value_is_refused_by_its_whole_key() {
         );
     }
 }
+
+#[test]
+fn each_getter_has_its_setting_and_only_a_provider_on_disk_is_sent_to_the_disk_crate() {
+    let config = Config::from_properties(NIGHTLY).unwrap();
+    assert_eq!(
+        (config.max_queue_size(), config.dispatch_interval()),
+        (Some(81_920), Some(HOUR))
+    );
+    assert!(!refusal(&[("queue.provider.type", "tape")]).contains("disk"));
+}
+
+#[test]
+#[cfg(feature = "serde")]
+fn other_settings_may_have_any_shape_but_ours_may_not_be_a_table() {
+    let read = serde_json::from_str::<Config>;
+    assert_eq!(
+        read(r#"{"columns": {"1": [{}]}, "max.queue.size": 9}"#)
+            .unwrap()
+            .max_queue_size(),
+        Some(9)
+    );
+    assert!(read(r#"{"max.queue.size": {}}"#).is_err());
+}

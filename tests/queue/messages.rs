@@ -70,11 +70,22 @@ fn errors_name_their_cause() {
 fn a_failure_keeps_its_chain_of_causes_and_its_identity() {
     assert!(failed().source().unwrap().is::<fmt::Error>());
     assert_ne!(failed(), failed());
+    let PollError::Failed(failure) = failed() else {
+        panic!()
+    };
+    let error = FlushError::Rejected(failure);
+    assert!(error.source().unwrap().is::<fmt::Error>());
+    #[cfg(feature = "async")]
+    {
+        let error = change_event_queue::SinkError::<Opaque>::Flush(error);
+        assert!(error.source().unwrap().is::<fmt::Error>() && error.to_string().contains("outer"));
+        assert!(format!("{error:?}").starts_with("Flush(Rejected("));
+    }
 }
 
 #[test]
 fn every_public_type_is_debug() {
-    let (producer, consumer) = by_count::<Opaque>(1, 1).build().unwrap();
+    let (producer, consumer) = by_count::<Opaque>(2, 1).build().unwrap();
     let pool = Pool::<Opaque>::new(1, 1, |_| 1);
     let values: &[(&dyn fmt::Debug, &str)] = &[
         (&Builder::<Opaque>::new(), "Builder"),
@@ -93,6 +104,7 @@ fn every_public_type_is_debug() {
         (&consumer.try_poll().unwrap(), "Batch { offset: 0, len: 0"),
         (&consumer.try_poll().unwrap().into_iter(), "IntoIter"),
         (&producer.enqueue_tracked(Opaque).unwrap(), "Ticket"),
+        (&producer.try_reserve(0).unwrap(), "Permit"),
         (&pool, "Pool"),
         (&pool.spares(), "Spares"),
     ];

@@ -316,3 +316,17 @@ fn a_timer_moves_from_a_runtime_that_is_idle() {
 fn a_timer_moves_from_outside_tokio_to_the_paused_clock() {
     move_every_timer(HOUR, || Executor::Plain, true, || Executor::tokio(true));
 }
+
+#[test]
+fn a_queue_upstream_has_the_same_clock_and_does_not_ask_for_acknowledgement() {
+    with_paused_clock(async || {
+        let builder = by_count(4, 4)
+            .poll_interval(INTERVAL)
+            .on_tokio()
+            .acknowledged();
+        let (producer, consumer) = builder.upstream().build().unwrap();
+        producer.enqueue(1).unwrap();
+        drop(after(INTERVAL, consumer.poll_async()).await);
+        assert_eq!(producer.flush_async().await, Ok(()));
+    });
+}

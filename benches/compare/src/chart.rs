@@ -21,7 +21,7 @@ const COLOURS: [RGBColor; 10] = [
     RGBColor(200, 200, 200),
 ];
 
-pub fn draw(table: &Table, title: &str, path: &Path) -> Result<(), Box<dyn Error>> {
+pub fn draw(table: &Table, title: &str, axis: &str, path: &Path) -> Result<(), Box<dyn Error>> {
     // rtrb is no peer, and would flatten the rest.
     let rows = Vec::from_iter(table.rows.iter().filter(|(name, _)| *name != RTRB));
     let cells = rows.iter().flat_map(|(_, cells)| cells.iter().flatten());
@@ -44,7 +44,7 @@ pub fn draw(table: &Table, title: &str, path: &Path) -> Result<(), Box<dyn Error
         .x_labels(groups + 1)
         .x_label_formatter(&|x| table.columns[x.round() as usize].clone())
         .y_label_formatter(&|y| format!("{y}"))
-        .x_desc("producers × consumers")
+        .x_desc(axis)
         .y_desc(table.unit)
         .label_style(("sans-serif", 16))
         .draw()?;

@@ -14,11 +14,12 @@ use compare::workloads::{
 use compare::{chart, page};
 
 const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
+const SHAPE: &str = "producers × consumers";
 
 enum Workload {
     Plain(fn() -> Table),
-    /// Has a chart, with this title.
-    Charted(fn() -> Table, &'static str),
+    /// Has a chart, with this title and this label under its columns.
+    Charted(fn() -> Table, &'static str, &'static str),
     /// Needs other things linked in, so it is a program of its own, which prints its table.
     Program(&'static [&'static str]),
 }
@@ -27,9 +28,9 @@ use Workload::{Charted, Plain, Program};
 
 #[rustfmt::skip]
 const WORKLOADS: &[(&str, Workload)] = &[
-    ("single", Charted(throughput::single, "One 32-byte record at a time")),
-    ("sizes", Plain(throughput::at_each_size)),
-    ("runs", Charted(throughput::runs, "Runs of 256 records of 32 bytes")),
+    ("single", Charted(throughput::single, "One 32-byte record at a time", SHAPE)),
+    ("sizes", Charted(throughput::at_each_size, "One 32-byte record at a time, mean over five shapes", "size of the queue")),
+    ("runs", Charted(throughput::runs, "Runs of 256 records of 32 bytes", SHAPE)),
     ("working", Plain(throughput::working)),
     ("one-core", Plain(throughput::one_core)),
     ("busy", Plain(throughput::busy_neighbours)),
@@ -40,7 +41,7 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("keys", Plain(keys::flat_out)),
     ("key-fullness", Plain(keys::fullness)),
     ("many-keys", Plain(keys::many)),
-    ("heap", Charted(heap::allocating, "256-byte records on the heap, glibc")),
+    ("heap", Charted(heap::allocating, "256-byte records on the heap, glibc", SHAPE)),
     ("recycling", Plain(heap::recycling)),
     ("mimalloc", Program(&[env!("CARGO"), "run", "-q", "--release", "--bin", "with-mimalloc"])),
     ("mixed", Plain(heap::mixed)),
@@ -85,10 +86,15 @@ fn compare() -> Result<(), Box<dyn Error>> {
         let start = Instant::now();
         let table = match workload {
             Plain(measure) => measure().to_string(),
-            Charted(measure, title) => {
+            Charted(measure, title, axis) => {
                 let table = measure();
                 if writes {
-                    chart::draw(&table, title, &docs.join(format!("charts/{name}.svg")))?;
+                    chart::draw(
+                        &table,
+                        title,
+                        axis,
+                        &docs.join(format!("charts/{name}.svg")),
+                    )?;
                 }
                 table.to_string()
             }

@@ -282,3 +282,19 @@ fn a_task_that_is_slow_to_wake_keeps_its_share() {
     let left = producer.metrics().remaining_capacity;
     assert!(left >= 32 || start.elapsed() >= millis(10), "{left}");
 }
+
+#[test]
+fn a_call_that_may_not_wait_takes_the_share_of_another() {
+    let (producer, consumer) = by_count(512, 128).build().unwrap();
+    prefill(&producer);
+    for _ in 0..2 {
+        let woken = [0, 1].map(|id| Task::waiting(producer.enqueue_async(id)));
+        consumer.try_poll().unwrap();
+        for _ in 0..126 {
+            let mut call = Task::new(producer.enqueue_timeout_async(2, Duration::ZERO));
+            assert!(matches!(call.poll_once(), std::task::Poll::Ready(Ok(()))));
+        }
+        drop(woken);
+        fill(&producer, [2, 2]);
+    }
+}

@@ -132,3 +132,13 @@ fn four_workers_that_retry_keep_each_keys_order() {
         });
     });
 }
+
+#[test]
+fn of_two_shares_that_are_rejected_the_first_gives_the_error() {
+    let (producer, consumer) = by_count(1, 1).acknowledged().build().unwrap();
+    let ticket = producer.enqueue_tracked(1).unwrap();
+    let (_, receipt) = consumer.try_poll().unwrap().split();
+    receipt.fork().reject("first");
+    receipt.reject("second");
+    assert!(ticket.wait().unwrap_err().to_string().ends_with("first"));
+}

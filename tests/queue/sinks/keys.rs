@@ -249,6 +249,16 @@ fn a_panic_in_the_keys_code_loses_no_record() {
 }
 
 #[test]
+fn records_that_each_make_it_panic_once_keep_their_key() {
+    let calls = AtomicUsize::new(0);
+    let key = move |_: &usize| calls.fetch_add(1, Relaxed) % 2 == 0 && panic_quietly();
+    let (producer, consumer) = by_count(100, 10).batch_by(key).build().unwrap();
+    fill(&producer, [1, 2]);
+    assert!(panics(|| consumer.try_poll()) && panics(|| consumer.try_poll()));
+    assert_eq!(*consumer.try_poll().unwrap(), [1, 2]);
+}
+
+#[test]
 fn the_keys_code_may_enqueue_and_fail_the_queue() {
     watchdog(|| {
         let handle = Arc::new(OnceLock::<Producer<usize>>::new());

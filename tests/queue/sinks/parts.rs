@@ -240,3 +240,10 @@ fn the_stream_stays_open_for_the_last_part() {
     part.ack();
     assert_eq!(waiting.finish().unwrap_err(), PollError::Closed);
 }
+
+#[test]
+fn an_empty_part_begins_where_its_batch_ends() {
+    let (producer, consumer) = by_count(4, 4).build().unwrap();
+    fill(&producer, 0..3);
+    assert_eq!(consumer.try_poll().unwrap().split_off(3).offset(), 3);
+}
