@@ -263,4 +263,15 @@ mod tests {
             assert_eq!(shares.is_rationed(), lasts);
         }
     }
+
+    #[test]
+    fn a_task_that_was_late_once_is_waited_for_again() {
+        let (mut shares, now) = (in_a_round(), Instant::now());
+        assert!(shares.may_yet_be_taken(0, 1, now));
+        assert!(!shares.may_yet_be_taken(0, 1, now + LONGEST_WAKE));
+        shares.note_leaving(0);
+        shares.start_round(Amount::new(100, 0), 2);
+        assert!(shares.may_yet_be_taken(0, 1, now));
+        assert!(shares.may_yet_be_taken(0, 1, now + LONGEST_CALL));
+    }
 }

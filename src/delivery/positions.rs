@@ -133,3 +133,17 @@ impl View<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_part_does_not_hold_the_list_of_its_batch() {
+        let mut whole = Positions::listed((0..100).collect());
+        assert_eq!(
+            whole.split_off(Pick::From(98)).list.as_deref(),
+            Some(&[98, 99][..])
+        );
+    }
+}

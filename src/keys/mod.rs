@@ -29,6 +29,9 @@ mod schedule;
 mod shared;
 mod sorter;
 
+#[cfg(test)]
+mod tests;
+
 pub(crate) use self::map::{KeyMap, key_map};
 pub(crate) use self::pile::Item;
 pub(crate) use self::shared::Keys;

@@ -96,3 +96,19 @@ impl<T> Offer<T> for Record<'_, T> {
         self.amount()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_that_a_lane_enqueues_plainly_counts_toward_its_share() {
+        assert!(
+            Record::new(&mut Some(()), 0)
+                .in_bulk()
+                .request()
+                .unwrap()
+                .in_bulk
+        );
+    }
+}

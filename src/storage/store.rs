@@ -343,3 +343,17 @@ pub(crate) fn check_ring<T>(slots: usize) -> Result<(), ConfigError> {
         ConfigError::new("max_queue_size", cause)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_that_were_popped_ahead_are_dropped_with_the_rest() {
+        let (store, record) = (Store::new(4), Arc::new(()));
+        (0..3).for_each(|_| store.push(&mut Some(Arc::clone(&record)), 0, None));
+        store.pop_ahead(Amount::new(2, u64::MAX), OnGap::Wait);
+        drop(store.detach(3));
+        assert_eq!(Arc::strong_count(&record), 1);
+    }
+}

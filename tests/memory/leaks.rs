@@ -149,3 +149,36 @@ mod tasks {
         });
     }
 }
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn the_lists_of_a_crowd_of_leases_go_with_a_lane() {
+    let meter = Meter::start();
+    let (producer, consumer) = builder(1 << 16).build().unwrap();
+    let mut lanes = Vec::from_iter((0..2000).map(|_| producer.lane()));
+    lanes.iter_mut().for_each(|lane| lane.enqueue(0).unwrap());
+    take_all(&consumer);
+    let before = meter.bytes();
+    lanes.pop();
+    assert_within(meter.bytes(), before - 2000 * 60);
+}
+
+#[test]
+fn a_batch_that_a_cut_ends_early_has_a_small_buffer() {
+    let (producer, consumer) = builder(1000).build().unwrap();
+    fill(&producer, 0, 1);
+    producer.cut();
+    fill(&producer, 0, 999);
+    assert_eq!(consumer.try_poll().unwrap().into_vec().capacity(), 1);
+}
+
+#[test]
+fn a_run_that_is_longer_than_the_queue_leaves_its_buffer_with_the_caller() {
+    let (producer, consumer) = builder(8).build().unwrap();
+    let sink = std::thread::spawn(move || consumer.iter().count());
+    let mut run = vec![0; 100];
+    producer.enqueue_batch(&mut run).unwrap();
+    assert_eq!(run.capacity(), 100);
+    drop(producer);
+    sink.join().unwrap();
+}

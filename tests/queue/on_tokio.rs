@@ -330,3 +330,70 @@ fn a_queue_upstream_has_the_same_clock_and_does_not_ask_for_acknowledgement() {
         assert_eq!(producer.flush_async().await, Ok(()));
     });
 }
+
+#[test]
+fn a_long_poll_times_a_record_only_if_a_batch_has_overtaken_it() {
+    with_paused_clock(async || {
+        for (is_staged, is_lane_dropped) in [(true, false), (true, true), (false, false)] {
+            let builder = by_count(100, 4).poll_interval(INTERVAL).on_tokio();
+            let (producer, consumer) = builder.build().unwrap();
+            let mut lane = is_staged.then(|| producer.lane());
+            lane.iter_mut().for_each(|lane| lane.enqueue(9).unwrap());
+            fill(&producer, 0..4 + usize::from(!is_staged));
+            lane.take_if(|_| is_lane_dropped);
+            assert_eq!(*consumer.poll_async().await.unwrap(), [0, 1, 2, 3]);
+            let wait = if is_staged { INTERVAL } else { MINUTE };
+            assert_eq!(
+                after(wait, consumer.poll_timeout_async(MINUTE))
+                    .await
+                    .unwrap()
+                    .len(),
+                1
+            );
+        }
+    });
+}
+
+#[test]
+fn records_that_a_sort_has_left_in_the_ring_keep_their_age() {
+    with_paused_clock(async || {
+        let builder = by_count(1000, 256).poll_interval(INTERVAL).on_tokio();
+        let (producer, consumer) = builder.batch_by(|&row| row / 256).build().unwrap();
+        fill(&producer, [0, 0]);
+        consumer.try_poll().unwrap().ack();
+        fill(&producer, 0..300);
+        let passed = Duration::from_millis(20);
+        sleep(passed).await;
+        assert_eq!(consumer.next_batch_async().await.unwrap().len(), 256);
+        assert_eq!(
+            after(INTERVAL - passed, consumer.next_batch_async())
+                .await
+                .unwrap()
+                .len(),
+            44
+        );
+    });
+}
+
+#[test]
+fn a_consumer_stops_sorting_by_the_clock_when_records_stop() {
+    with_paused_clock(async || {
+        let (producer, consumer) = by_count(1000, 2)
+            .on_tokio()
+            .batch_by(|&row| row)
+            .build()
+            .unwrap();
+        let mut task = common::task::Task::waiting(consumer.next_batch_async());
+        for key in 0..200 {
+            fill(&producer, [key]);
+            assert!(task.poll().is_pending());
+        }
+        let mut wakes = 0;
+        for _ in 0..100 {
+            sleep(Duration::from_millis(2)).await;
+            wakes += task.wakes();
+            assert!(task.poll().is_pending());
+        }
+        assert!((1..=3).contains(&wakes), "{wakes}");
+    });
+}

@@ -219,3 +219,11 @@ fn a_new_segment_never_has_the_number_of_a_kept_one_which_it_could_replace() {
         files(&folder, "kept")[0].file_stem()
     );
 }
+
+#[test]
+fn new_progress_is_written_to_both_slots() {
+    let folder = tempdir().unwrap();
+    open(&folder).2.close().unwrap();
+    let progress = fs::read(folder.path().join("progress")).unwrap();
+    assert_eq!(progress[..20], progress[512..]);
+}

@@ -146,3 +146,14 @@ fn a_sink_that_leaves_a_full_folder_and_then_drops_its_batch_is_no_error() {
     until(|| producer.is_closed());
     disk.close().unwrap();
 }
+
+#[test]
+fn a_kept_segment_must_leave_room_for_the_reserve() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join(format!("{:020}.kept", 0)), [1; 7000]).unwrap();
+    let (producer, _consumer, disk) = limited(&folder, 8 * KIB)
+        .open(batches_of(10), Bytes)
+        .unwrap();
+    until(|| producer.is_closed());
+    assert!(disk.close().unwrap_err().to_string().contains(".kept"));
+}

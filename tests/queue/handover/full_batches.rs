@@ -152,3 +152,18 @@ fn a_short_batch_does_not_wait_for_a_future_that_has_room_and_is_set_aside() {
         thread.join().unwrap();
     });
 }
+
+#[test]
+fn a_short_batch_waits_a_moment_for_a_task_that_an_acknowledgement_has_served() {
+    let (producer, consumer) = by_bytes(100).acknowledged().build().unwrap();
+    let [first, _second] = [50, 40].map(|size| {
+        fill(&producer, [size]);
+        consumer.try_poll().unwrap()
+    });
+    fill(&producer, [10]);
+    let [served, _waiting] = [30, 60].map(|size| Task::waiting(producer.enqueue_async(size)));
+    first.ack();
+    let mut sink = Task::new(consumer.next_batch_async());
+    assert!(sink.poll_once().is_pending() && served.finish().is_ok());
+    assert_eq!(*sink.finish().unwrap(), [10, 30]);
+}

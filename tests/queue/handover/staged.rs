@@ -139,3 +139,13 @@ fn a_lowered_limit_finds_staged_records_at_once() {
         }
     }
 }
+
+#[test]
+fn staged_records_go_ahead_of_a_run_that_fills_the_batch_of_a_sleeping_consumer() {
+    let (producer, consumer) = by_count(100, 4).build().unwrap();
+    let sink = Task::waiting(consumer.poll_async());
+    let mut lane = producer.lane();
+    lane.enqueue(0).unwrap();
+    producer.enqueue_batch(&mut vec![1, 2, 3, 4]).unwrap();
+    assert_eq!(*sink.finish().unwrap(), [0, 1, 2, 3]);
+}

@@ -3,6 +3,8 @@
 
 #[cfg(feature = "async")]
 mod executors;
+#[cfg(feature = "async")]
+mod last_owner;
 mod unwinding;
 #[cfg(feature = "async")]
 mod values;

@@ -121,3 +121,11 @@ fn a_lane_is_send_and_its_records_need_only_be_send() {
     });
     assert_eq!(consumer.drain()[0].get(), "borrowed");
 }
+
+#[test]
+fn a_lane_that_is_dropped_hands_in_at_once() {
+    let (producer, consumer) = by_count(100, 100).build().unwrap();
+    producer.lane().enqueue(0).unwrap();
+    fill(&producer, [1]);
+    assert_eq!(*consumer.try_poll().unwrap(), [0, 1]);
+}

@@ -177,3 +177,30 @@ fn five_hundred_idle_threads_are_not_woken_for_each_record() {
         }
     });
 }
+
+#[test]
+fn a_task_that_was_woken_in_vain_goes_first_the_next_time() {
+    for lingers in [false, true] {
+        let (producer, consumer) = by_count(1, 1).build().unwrap();
+        let (mut executor, (send, takers)) = (Executor::default(), std::sync::mpsc::channel());
+        for id in 0..2 {
+            let (consumer, send) = (consumer.clone(), send.clone());
+            executor.spawn(async move {
+                loop {
+                    let batch = match lingers {
+                        true => consumer.next_batch_async().await.unwrap(),
+                        false => consumer.poll_async().await.unwrap(),
+                    };
+                    batch.ack();
+                    send.send(id).unwrap();
+                }
+            });
+        }
+        executor.settle();
+        for record in 0..4 {
+            fill(&producer, [record]);
+            executor.settle();
+        }
+        assert_eq!(Vec::from_iter(takers.try_iter()), [0, 1, 0, 1]);
+    }
+}
