@@ -280,6 +280,21 @@ fn back_pressure_makes_just_the_largest_key_due() {
 }
 
 #[test]
+fn an_acknowledgement_does_not_undo_a_refusal_while_keys_have_records() {
+    check(|| {
+        let (producer, consumer) = by_key(2, 2).build().unwrap();
+        fill(&producer, &[10, 11]);
+        let batch = consumer.next_batch().unwrap();
+        fill(&producer, &[20, 30]);
+        sort_ring(&consumer);
+        assert!(producer.try_enqueue(40).is_err());
+        let worker = spawn(&consumer, AS_THREAD);
+        batch.ack();
+        assert_eq!(acked(worker.join()), [20]);
+    });
+}
+
+#[test]
 fn a_lower_batch_limit_makes_a_key_due_even_during_a_sort() {
     for take in [AS_THREAD, AS_TASK] {
         check(move || {
