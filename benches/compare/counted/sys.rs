@@ -10,7 +10,8 @@ use std::sync::atomic;
 
 use crate::real_sys as real;
 pub(crate) use crate::real_sys::{
-    Backoff, Instant, MutexGuard, Ordering, SHARDS, YIELDS, Yielder, thread, thread_number,
+    Backoff, Instant, LONGEST_CALL, LONGEST_WAKE, MutexGuard, Ordering, SHARDS, YIELDS, Yielder,
+    thread, thread_number,
 };
 
 /// The updates so far.
