@@ -28,6 +28,8 @@ use Workload::{Charted, Plain, Program};
 
 #[rustfmt::skip]
 const WORKLOADS: &[(&str, Workload)] = &[
+    // First, because it would reuse what the others leave resident, and so count too little.
+    ("memory", Plain(memory::per_slot)),
     ("single", Charted(throughput::single, "One 32-byte record at a time", SHAPE)),
     ("sizes", Charted(throughput::at_each_size, "One 32-byte record at a time, mean over five shapes", "size of the queue")),
     ("runs", Charted(throughput::runs, "Runs of 256 records of 32 bytes", SHAPE)),
@@ -57,7 +59,6 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("wake", Plain(latency::wake)),
     ("light-load", Plain(latency::light_load)),
     ("idle-consumers", Plain(crowds::idle_consumers)),
-    ("memory", Plain(memory::per_slot)),
     ("floor", Program(&["bash", "released/cargo.sh", "run", "-q", "--release", "--", "--no-verdict"])),
     ("shared-words", Program(&["bash", "counted/cargo.sh", "run", "-q", "--release"])),
 ];
