@@ -8,11 +8,15 @@
 //! The cache has a budget in bytes, of which each shelf has an allowance. So passing a chunk from a
 //! consumer to a producer moves one cache line. Nobody waits for a thread that is stalled at a
 //! shelf. They allocate and free instead.
+//!
+//! In a small queue even one cache line is much, so there small chunks come back on a [`Belt`]. That
+//! is worth 20% to runs of eight, between cores that share no cache.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 
+use super::belt::{self, Belt};
 use super::chunk::Chunk;
 use crate::sys::BriefLock;
 
@@ -21,6 +25,12 @@ const LEAST_BUDGET: usize = 64 << 10;
 
 /// The most batch buffers that are kept. More are spare only after a burst of held batches.
 const BATCHES: usize = 32;
+
+/// A larger ring has no belt. Its short runs would overflow one, and be up to a quarter slower for it.
+const FEW_SLOTS: usize = 128;
+
+/// The most bytes of a small chunk.
+const SMALL: usize = 512;
 
 /// Chunks are sorted by the logarithm of their capacity.
 const CLASSES: usize = 26;
@@ -176,6 +186,8 @@ impl<P: Pile> Shelf<P> {
 pub(crate) struct BufferCache<T> {
     batches: Shelf<Batches<T>>,
     chunks: [Shelf<Chunks<T>>; CLASSES],
+    belt: Option<Belt<Box<Chunk<T>>>>,
+    /// For the shelves.
     budget: usize,
     /// The part of the budget that is no shelf's allowance. It guards no data, so it is relaxed.
     unassigned: AtomicUsize,
@@ -184,11 +196,14 @@ pub(crate) struct BufferCache<T> {
 impl<T> BufferCache<T> {
     pub(super) fn new(slots: usize, slot_bytes: usize) -> Self {
         let all = (slots * slot_bytes).saturating_mul(3).max(LEAST_BUDGET);
+        let belt = (slots <= FEW_SLOTS).then(Belt::new);
+        let on_belt = belt.as_ref().map_or(0, |_| belt::PLACES * SMALL);
         // The front keeps a size for each slot, and that counts as a spare buffer too.
-        let budget = all - slots * size_of::<usize>();
+        let budget = all - slots * size_of::<usize>() - on_belt;
         Self {
             batches: Shelf::new(),
             chunks: std::array::from_fn(|_| Shelf::new()),
+            belt,
             budget,
             unassigned: AtomicUsize::new(budget),
         }
@@ -210,6 +225,11 @@ impl<T> BufferCache<T> {
 
     /// An empty chunk for `len` records.
     pub(crate) fn take_chunk(&self, len: usize) -> Box<Chunk<T>> {
+        match self.belt.as_ref().and_then(Belt::take) {
+            Some(chunk) if is_snug(chunk.capacity(), len) => return chunk,
+            Some(chunk) => self.shelve(chunk),
+            None => {}
+        }
         let shelves = &self.chunks[class(len)..][..2];
         let spare = shelves.iter().find_map(|shelf| shelf.take(len));
         spare.unwrap_or_else(|| Chunk::with_capacity(len.next_power_of_two()))
@@ -218,6 +238,16 @@ impl<T> BufferCache<T> {
     /// Keeps an empty chunk.
     pub(crate) fn put_chunk(&self, mut chunk: Box<Chunk<T>>) {
         chunk.reset();
+        let left = match &self.belt {
+            Some(belt) if chunk.footprint() <= SMALL => belt.put(chunk),
+            _ => Some(chunk),
+        };
+        if let Some(chunk) = left {
+            self.shelve(chunk);
+        }
+    }
+
+    fn shelve(&self, chunk: Box<Chunk<T>>) {
         if chunk.capacity() > 0 {
             // A flood of chunks must not push out the buffers for batches.
             self.put(
@@ -275,7 +305,7 @@ mod tests {
         }
         cache.put_batch(cache.take_batch(4096));
         let held = cache.chunks[1].0.lock().unwrap().bytes + cache.batches.0.lock().unwrap().bytes;
-        assert!(held <= LEAST_BUDGET);
+        assert!(held + belt::PLACES * SMALL <= LEAST_BUDGET);
         assert!(cache.batches.take(4096).is_some() && cache.chunks[1].take(2).is_some());
     }
 
@@ -284,26 +314,51 @@ mod tests {
         let cache = BufferCache::<[u8; 3]>::new(0, 0);
         for _ in 0..BATCHES + 5 {
             cache.put_batch(Vec::with_capacity(16));
-            cache.put_chunk(Chunk::with_capacity(16));
+            cache.put_chunk(Chunk::with_capacity(64));
         }
-        let _taken = (cache.take_batch(16), cache.take_chunk(16));
+        let _taken = (cache.take_batch(16), cache.take_chunk(64));
         assert_eq!(cache.batches.0.lock().unwrap().bytes, (BATCHES - 1) * 48);
-        let chunk = size_of::<Chunk<[u8; 3]>>() + 16 * (3 + size_of::<usize>());
+        let chunk = size_of::<Chunk<[u8; 3]>>() + 64 * (3 + size_of::<usize>());
         assert_eq!(
-            cache.chunks[4].0.lock().unwrap().bytes,
+            cache.chunks[6].0.lock().unwrap().bytes,
             (BATCHES + 4) * chunk
         );
     }
 
     #[test]
+    fn the_shelves_get_what_the_front_and_the_belt_leave_of_the_budget() {
+        let rest = |slots| {
+            let budget = BufferCache::<u64>::new(slots, 24).budget;
+            LEAST_BUDGET - budget - slots * size_of::<usize>()
+        };
+        assert_eq!(rest(FEW_SLOTS), belt::PLACES * SMALL);
+        assert_eq!(rest(FEW_SLOTS + 1), 0);
+    }
+
+    #[test]
+    fn only_small_chunks_use_the_belt_and_one_of_the_wrong_size_is_shelved() {
+        let cache = BufferCache::<usize>::new(0, 0);
+        let most = (SMALL - size_of::<Chunk<usize>>()) / (2 * size_of::<usize>());
+        for capacity in [2, most + 1, most] {
+            cache.put_chunk(Chunk::with_capacity(capacity));
+        }
+        assert!(cache.chunks[1].take(2).is_none());
+        assert_eq!(cache.take_chunk(most).capacity(), most + 1);
+        assert!(cache.chunks[1].take(2).is_some());
+        assert!(cache.chunks[class(most)].take(most).is_none());
+        assert_eq!(cache.take_chunk(most).capacity(), most);
+    }
+
+    #[test]
     fn no_more_is_freed_than_a_new_buffer_needs() {
         let cache = BufferCache::<u8>::new(0, 0);
-        (0..16).for_each(|_| cache.put_batch(Vec::with_capacity(4096)));
+        assert_eq!(cache.budget, 14 * 4096);
+        (0..14).for_each(|_| cache.put_batch(Vec::with_capacity(4096)));
         let _taken = cache.take_batch(4096);
         cache.make_room(3 * 4096);
-        assert_eq!(cache.batches.0.lock().unwrap().bytes, 13 * 4096);
+        assert_eq!(cache.batches.0.lock().unwrap().bytes, 11 * 4096);
         cache.put_batch(Vec::with_capacity(LEAST_BUDGET + 1));
-        assert_eq!(cache.batches.0.lock().unwrap().bytes, 13 * 4096);
+        assert_eq!(cache.batches.0.lock().unwrap().bytes, 11 * 4096);
     }
 
     #[test]

@@ -11,6 +11,7 @@
 //! - No record is dropped under a lock, and the cache holds only empty buffers.
 //! - A buffer in the ring or in a batch is at least half full.
 
+mod belt;
 mod cache;
 mod chunk;
 mod contents;
