@@ -69,6 +69,32 @@ fn batch_enqueues_allocate_nothing_in_the_steady_state() {
 }
 
 #[test]
+fn small_queues_allocate_nothing_in_the_steady_state() {
+    fn check<const WORDS: usize>(slots: usize, lengths: &[usize]) {
+        let builder = Builder::new().max_queue_size(slots).max_batch_size(slots);
+        let (producer, consumer) = builder.build().unwrap();
+        let mut runs = Vec::from_iter(lengths.iter().map(|_| Vec::new()));
+        let mut lap = || {
+            for (run, &length) in runs.iter_mut().zip(lengths) {
+                run.resize(length, [7_u64; WORDS]);
+                producer.enqueue_batch(run).unwrap();
+            }
+            assert_eq!(consumer.try_poll().unwrap().len(), lengths.iter().sum());
+        };
+        assert_ne!(usage(|| (0..50).for_each(|_| lap())).allocations, 0);
+        let steady = usage(|| (0..50).for_each(|_| lap()));
+        assert_eq!(steady.allocations, 0, "runs of {lengths:?}");
+    }
+    watchdog(|| {
+        check::<4>(64, &[8; 8]);
+        check::<4>(64, &[2; 32]);
+        check::<4>(64, &[1, 8, 2, 16, 4, 4, 8]);
+        // Its buffers need nearly all of the cache's budget, and the first vector goes stale there.
+        check::<30>(80, &[80]);
+    });
+}
+
+#[test]
 fn lanes_allocate_nothing_in_the_steady_state() {
     watchdog(|| {
         for count in [1, 16, 200] {

@@ -191,12 +191,15 @@ pub(crate) struct BufferCache<T> {
     budget: usize,
     /// The part of the budget that is no shelf's allowance. It guards no data, so it is relaxed.
     unassigned: AtomicUsize,
+    /// How often room has been made. It only picks a shelf, so it is relaxed.
+    clearings: AtomicUsize,
 }
 
 impl<T> BufferCache<T> {
     pub(super) fn new(slots: usize, slot_bytes: usize) -> Self {
         let all = (slots * slot_bytes).saturating_mul(3).max(LEAST_BUDGET);
-        let belt = (slots <= FEW_SLOTS).then(Belt::new);
+        // A belt's bytes come only from a budget that the shelves are far from needing.
+        let belt = (slots <= FEW_SLOTS && slots * slot_bytes <= LEAST_BUDGET / 8).then(Belt::new);
         let on_belt = belt.as_ref().map_or(0, |_| belt::PLACES * SMALL);
         // The front keeps a size for each slot, and that counts as a spare buffer too.
         let budget = all - slots * size_of::<usize>() - on_belt;
@@ -206,6 +209,7 @@ impl<T> BufferCache<T> {
             belt,
             budget,
             unassigned: AtomicUsize::new(budget),
+            clearings: AtomicUsize::new(0),
         }
     }
 
@@ -273,8 +277,12 @@ impl<T> BufferCache<T> {
 
     #[cold]
     fn make_room(&self, bytes: usize) {
+        // In a fixed order, a stale chunk on a late shelf could keep out a useful one for ever.
+        let (late, early) = self
+            .chunks
+            .split_at(self.clearings.fetch_add(1, Relaxed) % CLASSES);
         for wanted in [0, bytes] {
-            for shelf in self.chunks.iter().rev() {
+            for shelf in early.iter().chain(late) {
                 shelf.shrink(wanted, &self.unassigned);
             }
             self.batches.shrink(wanted, &self.unassigned);
@@ -327,12 +335,12 @@ mod tests {
 
     #[test]
     fn the_shelves_get_what_the_front_and_the_belt_leave_of_the_budget() {
-        let rest = |slots| {
-            let budget = BufferCache::<u64>::new(slots, 24).budget;
+        let rest = |slots, slot_bytes| {
+            let budget = BufferCache::<u64>::new(slots, slot_bytes).budget;
             LEAST_BUDGET - budget - slots * size_of::<usize>()
         };
-        assert_eq!(rest(FEW_SLOTS), belt::PLACES * SMALL);
-        assert_eq!(rest(FEW_SLOTS + 1), 0);
+        assert_eq!(rest(FEW_SLOTS, 64), belt::PLACES * SMALL);
+        assert_eq!([rest(FEW_SLOTS + 1, 24), rest(FEW_SLOTS, 72)], [0, 0]);
     }
 
     #[test]
