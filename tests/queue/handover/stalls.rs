@@ -131,8 +131,8 @@ impl Probe {
 
 fn is_held_up(stalled: Stalled, probe: Probe, delay: Duration) -> bool {
     let (producer, consumer) = by_count(4096, 4096).build().unwrap();
-    // A clone may need the lock, so these are made before the stall.
-    let sinks_consumer = consumer.clone();
+    // Making or dropping a clone may need the lock, so this thread does neither during the stall.
+    let sinks_consumer = matches!(stalled, Stalled::Tracked).then(|| consumer.clone());
     let own_consumer = consumer.clone();
     let stall = Arc::new(Stall::default());
     let own = Arc::clone(&stall);
@@ -152,8 +152,8 @@ fn is_held_up(stalled: Stalled, probe: Probe, delay: Duration) -> bool {
         thread::sleep(NAP);
     }
     // This poll may have to wait for the stalled record, and must not pass that wait on.
-    let sink = matches!(stalled, Stalled::Tracked).then(|| {
-        let sink = thread::spawn(move || drop(sinks_consumer.try_poll()));
+    let sink = sinks_consumer.map(|consumer| {
+        let sink = thread::spawn(move || drop(consumer.try_poll()));
         let start = Instant::now();
         while !sink.is_finished() && start.elapsed() < millis(5) {
             thread::sleep(NAP);
