@@ -354,7 +354,23 @@ mod tests {
         assert_eq!(cache.take_chunk(most).capacity(), most + 1);
         assert!(cache.chunks[1].take(2).is_some());
         assert!(cache.chunks[class(most)].take(most).is_none());
+        let _stalled = cache.chunks[class(most)].0.lock();
         assert_eq!(cache.take_chunk(most).capacity(), most);
+    }
+
+    #[test]
+    fn each_shelf_in_turn_is_the_first_to_make_room() {
+        let cache = BufferCache::<u8>::new(FEW_SLOTS + 1, 0);
+        let mut emptied = [0, 0];
+        for _ in 0..2 * CLASSES {
+            for capacity in [2, 4] {
+                cache.put_chunk(Chunk::with_capacity(capacity));
+            }
+            cache.make_room(cache.unassigned.load(Relaxed) + 1);
+            emptied[0] += usize::from(cache.chunks[1].take(2).is_none());
+            emptied[1] += usize::from(cache.chunks[2].take(4).is_none());
+        }
+        assert_eq!(emptied, [2 * CLASSES - 2, 2]);
     }
 
     #[test]
