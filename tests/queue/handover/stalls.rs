@@ -1,8 +1,8 @@
 //! A producer that stops in the middle of a call holds up no call that must not block.
 //!
 //! A timer's signal stops the producer at a random instruction, and its handler keeps it there until
-//! the other call has returned. That instruction may be under the queue's lock, so a tenth of the
-//! stalls may hold the other call up.
+//! the other call has returned. That instruction may be one of the few that do hold others up, so some
+//! stalls are allowed to.
 
 use std::cell::Cell;
 use std::pin::pin;
@@ -187,12 +187,19 @@ fn is_held_up(stalled: Stalled, probe: Probe, delay: Duration) -> bool {
 
 fn assert_not_held_up(stalled: Stalled, probe: Probe) {
     let mut rng = fastrand::Rng::with_seed(1);
+    let allowed = match (stalled, probe) {
+        // A flush pops the ring, and frees memory of the stalled thread's. A tracked enqueue spends a
+        // tenth of its time in the midst of a push or in the allocator, and both of those then wait.
+        (Stalled::Tracked, Probe::FlushAsync) => STALLS / 4,
+        // These stalls are under the queue's lock.
+        _ => STALLS / 10,
+    };
     let mut held_up = 0;
     for stalls in 1..=STALLS {
         let delay = Duration::from_nanos(rng.u64(30_000..150_000));
         held_up += usize::from(watchdog(move || is_held_up(stalled, probe, delay)));
         assert!(
-            held_up <= STALLS / 10,
+            held_up <= allowed,
             "{probe:?} waited in {held_up} of {stalls} stalls"
         );
     }
