@@ -56,6 +56,19 @@ fn a_signal_at_a_full_queue_leaves_whole_lines_and_no_error() {
 }
 
 #[test]
+fn a_signal_leaves_the_backlog_of_a_spool_to_the_next_run() {
+    let (sandbox, lines) = (Sandbox::new(), numbered("a", 100_000));
+    let mut ship = sandbox.spawn("--spool s --max-batch-size 100 -");
+    let _still_open = feed(&mut ship, &lines);
+    send(&ship, SIGTERM);
+    let outcome = finish(ship);
+    assert_eq!(outcome.status.signal(), Some(SIGTERM), "{}", outcome.stderr);
+    let rest = sandbox.run("--spool s").stdout;
+    assert!(!rest.is_empty());
+    assert!([outcome.stdout, rest].concat() == lines.as_bytes());
+}
+
+#[test]
 fn a_later_signal_ends_it_even_if_nobody_reads() {
     let sandbox = Sandbox::new();
     let mut ship = sandbox.spawn("-");

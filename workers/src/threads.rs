@@ -161,7 +161,8 @@ impl Running {
         block(|| self.0.try_join(&waker))
     }
 
-    /// Closes the queue for producers, and then waits as [`join`](Self::join) does, but for at most `time`.
+    /// Closes the queue for producers, and then waits as [`join`](Self::join) does, but only for `time`.
+    /// After that it gives the workers up to a second to hand their batches back, which as a rule takes microseconds.
     /// Even idle workers need a moment to end, so with no time at all it may fail although all is written.
     ///
     /// # Errors

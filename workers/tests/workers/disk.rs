@@ -114,3 +114,75 @@ fn producers_get_the_cause_of_a_failure_during_the_shutdown() {
     disk.close().unwrap();
     assert!(producer.failure().unwrap().to_string().contains("401"));
 }
+
+#[test]
+fn keys_keep_their_order_and_checkpoints_their_place_across_a_failed_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let number = |line: &String| line.parse::<usize>().unwrap();
+    let (written, letters, saved) = (Log::new(), Log::new(), Log::new());
+    for is_first_run in [true, false] {
+        let (producer, consumer, disk) = DiskBuilder::new(folder.path())
+            .sync_interval(Duration::ZERO)
+            .open(
+                Builder::new()
+                    .max_queue_size(64)
+                    .max_batch_size(8)
+                    .batch_by(move |line| number(line) % 7),
+                Bytes,
+            )
+            .unwrap();
+        if is_first_run {
+            let tickets = lines()
+                .into_iter()
+                .map(|line| producer.enqueue_tracked(line));
+            // They say that the rows are synced, so they need no worker.
+            for ticket in Vec::from_iter(tickets) {
+                ticket.unwrap().wait().unwrap();
+            }
+        }
+        let (log, refused, checkpoints) = (written.clone(), letters.clone(), saved.clone());
+        let (done, dead, writes) = (written.clone(), letters.clone(), Log::new());
+        let running = Workers::new()
+            .concurrency(4)
+            .backoff(Duration::from_micros(100), Duration::from_millis(1))
+            .dead_letters(move |rows: &[String], _| Ok(_ = refused.push(number(&rows[0]))))
+            .checkpoints(
+                move |line| Some(number(line)),
+                move |at| {
+                    let settled = [done.get(), dead.get()].concat();
+                    assert!((0..=at).all(|row| settled.contains(&row)), "{at}");
+                    Ok(_ = checkpoints.push(at))
+                },
+            )
+            .spawn(consumer, move |rows| {
+                let rows = Vec::from_iter(rows.iter().map(number));
+                fail_if(writes.push(()) % 5 == 4, WriteError::busy("locked"))?;
+                fail_if(
+                    is_first_run && rows.contains(&300),
+                    WriteError::fatal("401"),
+                )?;
+                fail_if(
+                    rows.iter().any(|row| row % 100 == 50),
+                    WriteError::refused("bad"),
+                )?;
+                rows.into_iter().for_each(|row| _ = log.push(row));
+                Ok(())
+            })
+            .unwrap();
+        let outcome = running.shutdown(HOUR);
+        match is_first_run {
+            true => drop(stopped(outcome, StopKind::Fatal, "401")),
+            false => drop(outcome.unwrap()),
+        }
+        disk.close().unwrap();
+    }
+    for key in 0..7 {
+        let rows = (key..1001).step_by(7).filter(|row| row % 100 != 50);
+        assert!(rows.eq(written.get().into_iter().filter(|row| row % 7 == key)));
+    }
+    let mut letters = letters.get();
+    letters.sort();
+    assert_eq!(letters, Vec::from_iter((50..1001).step_by(100)));
+    assert!(saved.get().is_sorted());
+    assert_eq!(saved.get().last(), Some(&1000));
+}
