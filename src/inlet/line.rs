@@ -229,3 +229,25 @@ impl Line {
         self.waited
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn progress_never_repeats_while_grants_are_made_and_collected() {
+        let (mut line, mut wakeups) = (Line::default(), Wakeups::default());
+        let (mut places, mut seen) = (Vec::new(), Vec::new());
+        for step in 0..30 {
+            if step % 3 == 2 {
+                line.leave(places.remove(0), &mut wakeups);
+            } else {
+                let place = line.join(Request::single(Amount::one(1)));
+                line.grant(place, Amount::one(1), &mut wakeups);
+                places.push(place);
+            }
+            assert!(!seen.contains(&line.progress()), "{step}");
+            seen.push(line.progress());
+        }
+    }
+}

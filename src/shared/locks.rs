@@ -192,3 +192,38 @@ macro_rules! deref_to {
 
 deref_to!(InletGuard, Inlet);
 deref_to!(AccountsGuard, Accounts);
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+    use std::time::Duration;
+
+    use crate::Builder;
+
+    #[test]
+    fn calls_that_find_room_or_a_full_batch_do_not_need_the_inlet() {
+        let builder = Builder::new().max_queue_size(4096).max_batch_size(16);
+        let (producer, consumer) = builder.build().unwrap();
+        let lap = || {
+            (0..16).for_each(|n| producer.enqueue(n).unwrap());
+            producer.enqueue_batch(&mut vec![0; 8]).unwrap();
+            (0..8).for_each(|n| producer.try_reserve(0).unwrap().enqueue(n).unwrap());
+            (0..2).for_each(|_| assert_eq!(consumer.poll().unwrap().len(), 16));
+        };
+        let without_the_inlet = |work: &mut (dyn FnMut() + Send)| {
+            let (done, is_done) = mpsc::channel();
+            thread::scope(|scope| {
+                let _inlet = producer.queue().shared.inlet.lock();
+                scope.spawn(move || done.send(work()));
+                is_done.recv_timeout(Duration::from_secs(10)).unwrap();
+            });
+        };
+        // The first permit, each new peak and a lane's first lease do need it.
+        lap();
+        without_the_inlet(&mut || (0..10).for_each(|_| lap()));
+        let mut lane = producer.lane();
+        lane.enqueue(0).unwrap();
+        without_the_inlet(&mut || (0..1000).for_each(|n| lane.enqueue(n).unwrap()));
+    }
+}

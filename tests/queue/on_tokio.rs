@@ -404,6 +404,11 @@ fn a_consumer_stops_sorting_by_the_clock_when_records_stop() {
             assert!(task.poll().is_pending());
         }
         assert!((1..=3).contains(&wakes), "{wakes}");
+        // Records wake it again, so a full batch does not wait for the clock.
+        fill(&producer, [200]);
+        assert!(task.poll().is_pending());
+        fill(&producer, [200]);
+        assert_eq!(*task.finish().unwrap(), [200, 200]);
     });
 }
 

@@ -116,6 +116,14 @@ fn offsets_lead_to_their_numbers_in_any_order() {
 }
 
 #[test]
+fn numbers_in_a_row_are_one_piece_however_many_batches_bring_them() {
+    let (mut numbering, mut pieces) = (Numbering::default(), Vec::new());
+    (0..100).for_each(|number| numbering.push(&Numbers::of(&[number])));
+    numbering.settle(0..100, |range| pieces.push((range.start, range.end)));
+    assert_eq!(pieces, [(0, 100)]);
+}
+
+#[test]
 fn the_default_limit_is_divided_as_the_manual_says() {
     let builder = Builder::<u8>::new().default_byte_limit(crate::sizes::BACK_BYTES, |_| 1);
     let sizes = Sizes::new(1 << 30, &builder.build().unwrap().0.metrics()).unwrap();

@@ -330,3 +330,23 @@ fn a_spent_reserve_is_shortened_although_an_error_comes_and_goes() {
     assert_eq!((system.lock().shortages, batch.len()), (0, 1));
     assert!(size() < 2000, "{}", size());
 }
+
+#[test]
+fn nothing_is_dropped_unasked_when_a_folder_at_its_limit_meets_a_full_disk() {
+    let system = StandIn::default();
+    let (producer, consumer, disk) = open(&system);
+    let permit = producer.try_reserve(1000).unwrap();
+    let count = fill(&producer, 0);
+    producer.flush().unwrap();
+    system.lock().has_no_room = true;
+    permit.enqueue(record(count)).unwrap();
+    assert!(producer.flush_timeout(Duration::from_millis(300)).is_err());
+    system.lock().has_no_room = false;
+    producer.flush().unwrap();
+    assert_eq!(disk.metrics().dropped_records, 0);
+    assert!(
+        take(&consumer, count + 1)
+            .into_iter()
+            .eq((0..=count).map(record))
+    );
+}

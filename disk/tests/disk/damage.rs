@@ -175,6 +175,25 @@ fn progress_that_is_empty_damaged_or_missing_means_delivering_again() {
 }
 
 #[test]
+fn with_no_progress_a_deleted_segment_is_no_loss_and_a_damaged_end_is_one() {
+    for is_damaged in [false, true] {
+        let folder = three_segments();
+        let segments = files(&folder, "log");
+        for name in ["progress", "progress-copy"] {
+            fs::remove_file(folder.path().join(name)).unwrap();
+        }
+        fs::remove_file(&segments[1]).unwrap();
+        let kept = if is_damaged { 70 } else { 80 };
+        if is_damaged {
+            edit(&segments[0], |bytes| bytes[7 * FRAME..].fill(0xFF));
+        }
+        let (records, metrics) = backlog(open(&folder));
+        assert_eq!(records, [rows(0..kept), rows(160..200)].concat());
+        assert_eq!(metrics.damaged_records > 0, is_damaged);
+    }
+}
+
+#[test]
 fn progress_that_is_ahead_of_the_log_skips_no_new_record() {
     let (folder, older) = (three_segments(), tempdir().unwrap());
     backlog(open(&folder));

@@ -61,7 +61,7 @@ impl<T> Producer<T> {
     }
 
     #[inline]
-    pub(super) fn queue(&self) -> &Arc<Queue<T>> {
+    pub(crate) fn queue(&self) -> &Arc<Queue<T>> {
         &self.queue
     }
 

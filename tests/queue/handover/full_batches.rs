@@ -167,3 +167,15 @@ fn a_short_batch_waits_a_moment_for_a_task_that_an_acknowledgement_has_served() 
     assert!(sink.poll_once().is_pending() && served.finish().is_ok());
     assert_eq!(*sink.finish().unwrap(), [10, 30]);
 }
+
+#[test]
+fn with_no_acknowledgements_it_does_not_wait_for_one_that_a_poll_has_served() {
+    let (producer, consumer) = by_bytes(100).build().unwrap();
+    fill(&producer, [60]);
+    producer.cut();
+    fill(&producer, [10]);
+    let [served, _waiting] = [50, 70].map(|size| Task::waiting(producer.enqueue_async(size)));
+    assert_eq!(*due(&consumer), [60]);
+    assert!(served.is_woken());
+    assert_eq!(*due(&consumer), [10]);
+}

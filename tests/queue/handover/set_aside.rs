@@ -86,3 +86,18 @@ fn a_thread_gets_through_behind_runs_that_are_set_aside_and_they_can_go_on_later
         assert_eq!(counts, [64, 400, 400]);
     });
 }
+
+#[test]
+fn the_last_in_line_recalls_leases_if_the_first_is_set_aside() {
+    watchdog(|| {
+        let (producer, consumer) = by_count(64, 16).build().unwrap();
+        fill(&producer, 0..64);
+        let mut lanes = [producer.lane(), producer.lane()];
+        let served = (lanes.each_mut()).map(|lane| Task::waiting(lane.enqueue_async(0)));
+        consumer.try_poll().unwrap();
+        // Each leases half of the batch's room, and stays idle.
+        served.into_iter().for_each(|task| task.finish().unwrap());
+        let _first = Task::waiting(producer.enqueue_async(1));
+        futures::executor::block_on(producer.enqueue_async(2)).unwrap();
+    });
+}

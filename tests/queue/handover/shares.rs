@@ -311,3 +311,27 @@ fn a_call_that_may_not_wait_takes_the_share_of_another() {
         fill(&producer, [2, 2]);
     }
 }
+
+#[cfg(feature = "tokio")]
+#[test]
+fn a_lane_leaves_alone_what_another_has_not_yet_used_of_its_share() {
+    // On this clock no share ends by time.
+    paused(async {
+        for is_recalled in [false, true] {
+            let (producer, consumer) = by_count(64, 16).on_tokio().build().unwrap();
+            fill(&producer, 0..64);
+            let mut lane = producer.lane();
+            let single = Task::waiting(producer.enqueue_async(0));
+            let first = Task::waiting(lane.enqueue_async(1));
+            consumer.try_poll().unwrap();
+            single.finish().unwrap();
+            first.finish().unwrap();
+            if is_recalled {
+                producer.cut();
+            }
+            let mut flood = Task::waiting(async { while lane.enqueue_async(1).await.is_ok() {} });
+            assert!(flood.poll().is_pending());
+            assert_eq!(producer.metrics().remaining_capacity, 7, "{is_recalled}");
+        }
+    });
+}

@@ -86,6 +86,7 @@ enum Probe {
     OtherLane,
     EnqueueTimeoutAsync,
     EnqueueTrackedAsync,
+    FlushTimeout,
     FlushAsync,
     PollAsync,
 }
@@ -122,6 +123,7 @@ impl Probe {
             Self::EnqueueTrackedAsync => {
                 return poll_then_finish(producer.enqueue_tracked_async(1), returned);
             }
+            Self::FlushTimeout => _ = producer.flush_timeout(Duration::ZERO),
             Self::FlushAsync => return poll_then_finish(producer.flush_async(), returned),
             Self::PollAsync => {
                 return poll_then_finish(consumer.poll_timeout_async(Duration::ZERO), returned);
@@ -228,6 +230,11 @@ fn an_async_enqueue_does_not_hold_its_thread_for_a_stalled_lane() {
 #[test]
 fn an_async_flush_does_not_hold_its_thread_for_a_stalled_lane() {
     assert_not_held_up(Stalled::Lane, Probe::FlushAsync);
+}
+
+#[test]
+fn a_flush_that_is_out_of_time_does_not_wait_for_a_stalled_lane() {
+    assert_not_held_up(Stalled::Lane, Probe::FlushTimeout);
 }
 
 #[test]

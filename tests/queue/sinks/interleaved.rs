@@ -103,3 +103,18 @@ fn the_cost_of_a_merge_grows_with_its_parts_and_no_faster() {
         assert_eq!(*due(&consumer), Vec::from_iter(0..ROWS));
     });
 }
+
+#[test]
+fn parts_that_come_back_as_one_batch_still_tell_of_the_drops_before_it() {
+    for is_odd_first in [true, false] {
+        let (producer, consumer) = one_key(4);
+        fill(&producer, [1, 2, 3, 4]);
+        assert_eq!(producer.enqueue_or_drop(5), Ok(false));
+        let mut first = due(&consumer);
+        let second = first.split_off_if(|_, row| (row % 2 == 0) == is_odd_first);
+        assert_eq!(first.dropped() + second.dropped(), 1);
+        drop((first, second));
+        let again = due(&consumer);
+        assert_eq!((again.len(), again.dropped()), (4, 1));
+    }
+}

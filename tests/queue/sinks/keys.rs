@@ -445,3 +445,15 @@ fn a_poll_finds_a_key_that_came_after_the_sort_of_a_brisk_sink_began() {
     fill(&producer, [100]);
     assert_eq!(*consumer.try_poll().unwrap(), [100]);
 }
+
+#[test]
+fn before_a_tick_the_record_that_fills_the_queue_wakes_a_consumer_that_has_sorted_some() {
+    let builder = by_count(4, 4).dispatch_interval(HOUR).batch_by(|&row| row);
+    let (producer, consumer) = builder.build().unwrap();
+    fill(&producer, [1, 2]);
+    let sleeper = Task::waiting(consumer.poll_async());
+    fill(&producer, [3]);
+    assert!(!sleeper.is_woken());
+    fill(&producer, [4]);
+    assert_eq!(sleeper.finish().unwrap().len(), 1);
+}

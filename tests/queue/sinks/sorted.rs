@@ -139,3 +139,15 @@ fn the_cost_of_a_sorted_batch_grows_with_its_parts_and_no_faster() {
         assert!(tickets.iter().all(|ticket| answer(ticket).is_ok()));
     });
 }
+
+#[test]
+fn a_part_that_is_abandoned_takes_the_count_of_the_whole_sorted_batch_with_it() {
+    let (producer, consumer) = by_count(3, 3).acknowledged().build().unwrap();
+    fill(&producer, [3, 2, 1]);
+    let mut batch = due(&consumer);
+    batch.sort();
+    drop(batch.split_off(2));
+    batch.ack();
+    let metrics = producer.metrics();
+    assert_eq!((metrics.abandoned_records, metrics.settled_records), (3, 0));
+}

@@ -52,6 +52,19 @@ fn a_refusal_outlasts_an_acknowledgement_and_an_enqueue_that_succeeds() {
 }
 
 #[test]
+fn a_refusal_outlasts_a_permit_that_is_given_back_if_there_are_records() {
+    for has_records in [true, false] {
+        let (producer, consumer) = by_bytes(10).build().unwrap();
+        fill(&producer, has_records.then_some(1));
+        let permit = producer.try_reserve(5).unwrap();
+        assert!(producer.try_enqueue(7).is_err());
+        drop(permit);
+        fill(&producer, [2]);
+        assert_eq!(is_due(&consumer), has_records);
+    }
+}
+
+#[test]
 fn the_record_of_a_producer_that_was_refused_and_got_in_is_not_due() {
     watchdog(|| {
         for way in Way::ALL {
