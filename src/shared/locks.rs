@@ -199,7 +199,20 @@ mod tests {
     use std::thread;
     use std::time::Duration;
 
-    use crate::Builder;
+    use crate::{Builder, Producer};
+
+    /// Fails if `work` waits for the inlet's lock.
+    fn without_the_inlet(producer: &Producer<u32>, work: impl FnOnce() + Send) {
+        let (done, is_done) = mpsc::channel();
+        thread::scope(|scope| {
+            let _inlet = producer.queue().shared.inlet.lock();
+            scope.spawn(move || {
+                work();
+                done.send(())
+            });
+            is_done.recv_timeout(Duration::from_secs(10)).unwrap();
+        });
+    }
 
     #[test]
     fn calls_that_find_room_or_a_full_batch_do_not_need_the_inlet() {
@@ -211,19 +224,24 @@ mod tests {
             (0..8).for_each(|n| producer.try_reserve(0).unwrap().enqueue(n).unwrap());
             (0..2).for_each(|_| assert_eq!(consumer.poll().unwrap().len(), 16));
         };
-        let without_the_inlet = |work: &mut (dyn FnMut() + Send)| {
-            let (done, is_done) = mpsc::channel();
-            thread::scope(|scope| {
-                let _inlet = producer.queue().shared.inlet.lock();
-                scope.spawn(move || done.send(work()));
-                is_done.recv_timeout(Duration::from_secs(10)).unwrap();
-            });
-        };
         // The first permit, each new peak and a lane's first lease do need it.
         lap();
-        without_the_inlet(&mut || (0..10).for_each(|_| lap()));
+        without_the_inlet(&producer, || (0..10).for_each(|_| lap()));
         let mut lane = producer.lane();
         lane.enqueue(0).unwrap();
-        without_the_inlet(&mut || (0..1000).for_each(|n| lane.enqueue(n).unwrap()));
+        without_the_inlet(&producer, || {
+            (0..1000).for_each(|n| lane.enqueue(n).unwrap())
+        });
+    }
+
+    #[test]
+    fn nor_do_those_that_a_full_queue_refuses_after_the_first() {
+        let (producer, _consumer) = Builder::new().max_queue_size(4).build().unwrap();
+        while producer.try_enqueue(0).is_ok() {}
+        let mut lane = producer.lane();
+        without_the_inlet(&producer, || {
+            assert!(producer.try_enqueue(0).is_err() && lane.try_enqueue(0).is_err());
+            assert!(producer.try_enqueue_batch(&mut vec![0, 0]).is_err());
+        });
     }
 }

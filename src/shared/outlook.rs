@@ -67,3 +67,24 @@ impl Outlook {
         self.is_closed.load(Relaxed)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Builder;
+
+    #[test]
+    fn a_producer_expects_room_only_from_a_full_batch_in_an_open_queue() {
+        let builder = Builder::new().max_queue_size(8).max_batch_size(4);
+        let (producer, consumer) = builder.build().unwrap();
+        let shared = &producer.queue().shared;
+        let expects_room = || shared.outlook.expects_room(shared.budget.word());
+        // The first poll says how much the consumer waits for.
+        consumer.try_poll().unwrap();
+        producer.enqueue_batch(&mut vec![0; 3]).unwrap();
+        assert!(!expects_room());
+        producer.enqueue(0).unwrap();
+        assert!(expects_room());
+        consumer.close();
+        assert!(!expects_room());
+    }
+}

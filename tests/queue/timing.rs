@@ -114,3 +114,22 @@ fn a_poll_does_not_wait_again_for_a_record_that_has_waited_the_interval() {
     thread::sleep(WAIT);
     assert_eq!(*kinds::due(&consumer), [1]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn before_a_tick_a_thread_sleeps_until_the_record_that_fills_the_queue() {
+    watchdog(|| {
+        let (producer, consumer) = by_count(64, 64).dispatch_interval(HOUR).build().unwrap();
+        fill(&producer, [0]);
+        let sleeper = common::sleeper::Sleeper::start(move || consumer.next_batch().unwrap().len());
+        // It may have been asleep in the allocator.
+        thread::sleep(Duration::from_millis(50));
+        until(|| sleeper.is_asleep());
+        let sleeps = sleeper.sleeps();
+        fill(&producer, 1..63);
+        until(|| sleeper.is_asleep());
+        assert_eq!(sleeper.sleeps(), sleeps);
+        fill(&producer, [63]);
+        assert_eq!(sleeper.join(), 64);
+    });
+}

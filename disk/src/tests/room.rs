@@ -350,3 +350,12 @@ fn nothing_is_dropped_unasked_when_a_folder_at_its_limit_meets_a_full_disk() {
             .eq((0..=count).map(record))
     );
 }
+
+#[test]
+fn an_idle_queue_asks_for_no_room() {
+    let system = StandIn::default();
+    let (_producer, _consumer, _disk) = open(&system);
+    system.lock().has_no_room = true;
+    std::thread::sleep(Duration::from_millis(300));
+    assert_eq!(system.lock().failures, [""; 0]);
+}

@@ -98,6 +98,29 @@ fn a_frame_that_was_never_synced_is_no_loss() {
 }
 
 #[test]
+fn nor_is_one_that_a_later_frame_has_overtaken_on_its_way_to_the_disk() {
+    let folder = killed_after_a_flush();
+    edit(&files(&folder, "log")[0], |bytes| {
+        bytes.truncate(3 * FRAME - MARK);
+        bytes[FRAME..2 * FRAME].fill(0);
+    });
+    let (records, metrics) = backlog(open(&folder));
+    assert_eq!((records, metrics.skipped_records), (rows(0..10), 0));
+    assert_eq!(metrics.torn_bytes as usize, 2 * FRAME - MARK);
+}
+
+#[test]
+fn format_1_has_no_marks_so_frames_behind_a_hole_in_its_last_segment_are_kept() {
+    let folder = fixture::fixture("version-1");
+    fs::remove_file(folder.path().join("progress")).unwrap();
+    edit(files(&folder, "log").last().unwrap(), |bytes| {
+        bytes[40] ^= 1
+    });
+    let (records, metrics) = backlog(open(&folder));
+    assert!(records.ends_with(&rows(200..210)) && metrics.damaged_records > 0);
+}
+
+#[test]
 fn a_flipped_bit_costs_its_frame_which_is_kept_aside() {
     let whole = three_segments();
     let header_and_more = (0..32).step_by(4).chain([32, 35, 40, FRAME - MARK - 1]);

@@ -40,6 +40,28 @@ fn all_that_was_accepted_fits_however_often_a_full_queue_is_closed() {
 }
 
 #[test]
+fn producers_wait_at_a_full_folder_whose_backlog_has_not_been_read_yet() {
+    static DECODING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let folder = tempdir().unwrap();
+    let open = || {
+        let codec = Picky(|_| DECODING.lock().is_err());
+        limited(&folder, 32 * KIB)
+            .open(batches_of(100), codec)
+            .unwrap()
+    };
+    let (producer, _consumer, disk) = open();
+    let mut accepted = fill(&producer, |id| format!("{id:0700}"));
+    disk.close().unwrap();
+
+    let slow_codec = DECODING.lock().unwrap();
+    let opened = open();
+    accepted.extend(fill(&opened.0, |id| format!("{id:0700}")));
+    drop(slow_codec);
+    assert!(opened.0.failure().is_none());
+    assert!(backlog(opened).0 == accepted);
+}
+
+#[test]
 fn all_that_a_full_folder_has_accepted_is_synced_with_no_flush_and_no_close() {
     let folder = tempdir().unwrap();
     let disk = limited(&folder, 256 * KIB).sync_interval(Duration::from_millis(10));

@@ -75,11 +75,13 @@ fn segments_that_are_symbolic_links_are_read() {
 fn only_the_owner_can_read_records_old_or_new() {
     let is_private = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o077 == 0;
     let (old, parent) = (fixture::fixture("version-1"), tempdir().unwrap());
-    for path in contents(&old).keys() {
+    let unmarked = copy(&old);
+    fs::remove_file(unmarked.path().join("format-1")).unwrap();
+    for path in contents(&old).keys().chain(contents(&unmarked).keys()) {
         fs::set_permissions(path, fs::Permissions::from_mode(0o644)).unwrap();
     }
     let new = parent.path().join("spool");
-    for folder in [old.path(), &new] {
+    for folder in [old.path(), unmarked.path(), &new] {
         store(folder, 0..10);
         let segments = [files(folder, "log"), files(folder, "kept")].concat();
         assert!(!segments.is_empty() && segments.iter().all(|path| is_private(path)));

@@ -335,3 +335,20 @@ fn a_lane_leaves_alone_what_another_has_not_yet_used_of_its_share() {
         }
     });
 }
+
+#[cfg(feature = "tokio")]
+#[test]
+fn a_run_takes_its_share_although_a_lane_has_leased_what_the_rest_would_need() {
+    paused(async {
+        let (producer, consumer) = by_count(64, 16).on_tokio().build().unwrap();
+        fill(&producer, 0..64);
+        let (mut lane, mut run) = (producer.lane(), vec![2; 12]);
+        let first = Task::waiting(lane.enqueue_async(1));
+        let mut second = Task::waiting(producer.enqueue_batch_async(&mut run));
+        consumer.try_poll().unwrap();
+        first.finish().unwrap();
+        assert!(second.poll().is_pending());
+        drop(second);
+        assert_eq!(run.len(), 4);
+    });
+}
