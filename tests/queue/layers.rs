@@ -155,7 +155,8 @@ fn a_default_byte_limit_gives_way_to_what_was_asked_for() {
 
 #[test]
 fn a_queue_upstream_of_one_that_redelivers_does_not() {
-    let (producer, consumer) = by_count(4, 4).redeliver().upstream().build().unwrap();
+    let builder = by_count(4, 4).redeliver().upstream();
+    let (producer, consumer) = builder.acknowledged().build().unwrap();
     fill(&producer, [1]);
     drop(consumer.try_poll());
     assert!(consumer.try_poll().unwrap().is_empty());

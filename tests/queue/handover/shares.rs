@@ -317,7 +317,7 @@ fn a_call_that_may_not_wait_takes_the_share_of_another() {
 fn a_lane_leaves_alone_what_another_has_not_yet_used_of_its_share() {
     // On this clock no share ends by time.
     paused(async {
-        for is_recalled in [false, true] {
+        for recalled_after in [None, Some(0), Some(6)] {
             let (producer, consumer) = by_count(64, 16).on_tokio().build().unwrap();
             fill(&producer, 0..64);
             let mut lane = producer.lane();
@@ -326,12 +326,17 @@ fn a_lane_leaves_alone_what_another_has_not_yet_used_of_its_share() {
             consumer.try_poll().unwrap();
             single.finish().unwrap();
             first.finish().unwrap();
-            if is_recalled {
+            if let Some(more) = recalled_after {
+                (0..more).for_each(|_| at_once(lane.enqueue_async(1)).unwrap());
                 producer.cut();
             }
             let mut flood = Task::waiting(async { while lane.enqueue_async(1).await.is_ok() {} });
             assert!(flood.poll().is_pending());
-            assert_eq!(producer.metrics().remaining_capacity, 7, "{is_recalled}");
+            assert_eq!(
+                producer.metrics().remaining_capacity,
+                7,
+                "{recalled_after:?}"
+            );
         }
     });
 }
