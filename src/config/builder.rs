@@ -404,7 +404,6 @@ impl<T> Builder<T> {
         Self {
             sizer: self.sizer.clone(),
             keys: None,
-            redeliver: None,
             settings: Settings {
                 ignore_producer_panics: self.settings.ignore_producer_panics,
                 runtime: self.settings.runtime,
