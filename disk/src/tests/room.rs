@@ -357,5 +357,6 @@ fn an_idle_queue_asks_for_no_room() {
     let (_producer, _consumer, _disk) = open(&system);
     system.lock().has_no_room = true;
     std::thread::sleep(Duration::from_millis(300));
-    assert_eq!(system.lock().failures, [""; 0]);
+    let failures = system.lock().failures.clone();
+    assert!(failures.is_empty(), "{failures:?}");
 }

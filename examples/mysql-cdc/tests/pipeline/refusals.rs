@@ -15,6 +15,13 @@ fn after_snapshot(database: &'static str) -> Fixture {
     db
 }
 
+/// Follows that advice, which has to give a right copy.
+fn take_a_new_snapshot(db: &mut Fixture) {
+    db.start_anew();
+    db.run();
+    replay::assert_exact(db);
+}
+
 #[test]
 fn wrong_server_settings() {
     let mut db = Fixture::new("settings");
@@ -50,10 +57,20 @@ fn wrong_settings_in_a_writers_session() {
                 .fails_with(message)
                 .contains("take a new snapshot")
         );
-        db.start_anew();
-        db.run();
-        replay::assert_exact(&mut db);
+        take_a_new_snapshot(&mut db);
     }
+}
+
+#[test]
+fn a_rollback_of_rows_that_are_in_the_binlog() {
+    let mut db = after_snapshot("undone");
+    db.sql(
+        "CREATE DATABASE undone_other; CREATE TABLE undone_other.m (n INT) ENGINE MyISAM;
+         BEGIN; INSERT INTO t VALUES (2, 2); SAVEPOINT s; INSERT INTO t VALUES (3, 3);
+         INSERT INTO undone_other.m VALUES (1); ROLLBACK TO s; COMMIT",
+    );
+    db.start().fails_with("a rollback has undone rows");
+    take_a_new_snapshot(&mut db);
 }
 
 #[test]
@@ -73,6 +90,7 @@ fn a_purged_binlog() {
     db.purge_old_binlogs();
     db.start().fails_with("If it was purged");
     assert_eq!(db.output(), output);
+    take_a_new_snapshot(&mut db);
 }
 
 #[test]
@@ -94,6 +112,7 @@ fn a_binlog_that_was_reset_under_the_checkpoint() {
     db.sql("INSERT INTO t VALUES (3, 3)");
     db.start().fails_with("the server's binlog was reset");
     assert_eq!((db.output(), db.checkpoint()), (output, checkpoint));
+    take_a_new_snapshot(&mut db);
 }
 
 #[test]
