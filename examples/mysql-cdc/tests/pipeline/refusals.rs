@@ -62,15 +62,18 @@ fn wrong_settings_in_a_writers_session() {
 }
 
 #[test]
-fn a_rollback_of_rows_that_are_in_the_binlog() {
+fn a_rollback_beside_a_table_with_no_transactions_is_no_cause_if_rows_are_logged() {
     let mut db = after_snapshot("undone");
     db.sql(
         "CREATE DATABASE undone_other; CREATE TABLE undone_other.m (n INT) ENGINE MyISAM;
+         SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL enforce_gtid_consistency = OFF; SET GLOBAL gtid_mode = OFF_PERMISSIVE;
          BEGIN; INSERT INTO t VALUES (2, 2); SAVEPOINT s; INSERT INTO t VALUES (3, 3);
          INSERT INTO undone_other.m VALUES (1); ROLLBACK TO s; COMMIT",
     );
-    db.start().fails_with("a rollback has undone rows");
-    take_a_new_snapshot(&mut db);
+    db.run();
+    // With these on, the server would not have sent that transaction.
+    db.sql("SET GLOBAL enforce_gtid_consistency = ON; SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = ON");
+    replay::assert_exact(&mut db);
 }
 
 #[test]
