@@ -15,8 +15,8 @@ fn after_snapshot(database: &'static str) -> Fixture {
     db
 }
 
-/// Follows that advice, which has to give a right copy.
-fn take_a_new_snapshot(db: &mut Fixture) {
+/// Follows the advice of a stop, which has to give a right copy.
+pub fn take_a_new_snapshot(db: &mut Fixture) {
     db.start_anew();
     db.run();
     replay::assert_exact(db);

@@ -2,6 +2,7 @@
 
 use mysql::prelude::Queryable;
 
+use crate::refusals::take_a_new_snapshot;
 use crate::support::fixture::{Fixture, connect};
 use crate::support::replay;
 
@@ -160,8 +161,6 @@ fn one_that_may_reach_a_captured_table_does_not() {
         db.sql(write);
         db.start().fails_with("Set that, and take a new snapshot");
         db.sql(&format!("SET binlog_format = ROW; USE {database}"));
-        db.start_anew();
-        db.run();
-        replay::assert_exact(&mut db);
+        take_a_new_snapshot(&mut db);
     }
 }

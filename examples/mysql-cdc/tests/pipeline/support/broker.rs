@@ -151,14 +151,7 @@ impl Broker {
 
     /// Waits until the checkpoint is at the end of the binlog.
     pub fn catch_up(&self, db: &mut Fixture, process: &mut Process) {
-        let end = db.position();
-        // An earlier run may have caught up, and this one must be ready for a signal.
-        wait_until("the start", || process.is_reading());
-        wait_until("the checkpoint to catch up", || {
-            process.assert_running();
-            let checkpoint = self.checkpoint();
-            checkpoint["position"] == end && checkpoint["chunks"].is_null()
-        });
+        process.catch_up_to(&db.position(), || self.checkpoint());
     }
 
     /// Runs the program until it has caught up.

@@ -169,14 +169,7 @@ impl Fixture {
 
     /// Waits until the checkpoint is at the end of the binlog.
     pub fn catch_up(&mut self, process: &mut Process) {
-        let end = self.position();
-        // An earlier run may have caught up, and this one must be ready for a signal.
-        wait_until("the start", || process.is_reading());
-        wait_until("the checkpoint to catch up", || {
-            process.assert_running();
-            let checkpoint = self.checkpoint();
-            checkpoint["position"] == end && checkpoint["chunks"].is_null()
-        });
+        process.catch_up_to(&self.position(), || self.checkpoint());
     }
 }
 

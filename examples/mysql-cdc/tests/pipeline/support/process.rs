@@ -58,6 +58,21 @@ impl Process {
         log.contains("taking a snapshot") || log.contains("following the binlog")
     }
 
+    /// Waits until the `checkpoint` is at the binlog's `end`, with no chunks left.
+    pub fn catch_up_to(
+        &mut self,
+        end: &serde_json::Value,
+        checkpoint: impl Fn() -> serde_json::Value,
+    ) {
+        // An earlier run may have caught up, and this one must be ready for a signal.
+        wait_until("the start", || self.is_reading());
+        wait_until("the checkpoint to catch up", || {
+            self.assert_running();
+            let checkpoint = checkpoint();
+            checkpoint["position"] == *end && checkpoint["chunks"].is_null()
+        });
+    }
+
     pub fn gauge(&mut self, name: &str) -> u64 {
         self.gauge_in("streaming", name)
     }
